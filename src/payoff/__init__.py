@@ -1,0 +1,1 @@
+"""Train translation models on the score that their users care about."""
