@@ -1,0 +1,67 @@
+"""Translation edit rate (Snover et al. 2006), with sacreBLEU's search for shifts."""
+
+import math
+from functools import cache
+from importlib.metadata import version
+
+import numpy as np
+from sacrebleu.metrics.lib_ter import translation_edit_rate
+from sacrebleu.tokenizers.tokenizer_ter import TercomTokenizer
+
+from payoff.metrics.base import Metric, case_label, ratio
+from payoff.metrics.segments import Segments
+from payoff.metrics.words import short_code
+from payoff.ragged import Array
+
+
+class Ter(Metric):
+    name = "ter"
+    higher_is_better = False
+    range = (0.0, math.inf)
+
+    def __init__(
+        self,
+        language: str | None = None,
+        lowercase: bool = True,
+        normalized: bool | None = None,
+        no_punct: bool = False,
+        asian_support: bool | None = None,
+    ) -> None:
+        if asian_support is None:
+            asian_support = short_code(language) in ("zh", "ja")
+        if normalized is None:
+            # Tercom parts Chinese and Japanese characters only while it normalises.
+            normalized = asian_support
+        self._tokenize = TercomTokenizer(normalized, no_punct, asian_support, case_sensitive=not lowercase)
+        flags = {"norm": normalized, "punct": not no_punct, "asian": asian_support}
+        self._settings = "|".join(
+            [
+                f"case:{case_label(lowercase)}|tok:tercom",
+                *(f"{key}:{'yes' if on else 'no'}" for key, on in flags.items()),
+            ]
+        )
+
+    @property
+    def signature(self) -> str:
+        return f"{self._settings}|version:{version('sacrebleu')}"
+
+    def statistics(self, segments: Segments) -> Array:
+        @cache
+        def compare(hypothesis: str, reference: str) -> tuple[int, int]:
+            words = self._tokenize(hypothesis.rstrip()).split()
+            # sacreBLEU tokenises references twice, which matters when normalising.
+            return translation_edit_rate(words, self._tokenize(self._tokenize(reference.rstrip())).split())
+
+        rows = []
+        for hypothesis, references in zip(segments.hypotheses, self.references(segments), strict=True):
+            edits, lengths = zip(*(compare(hypothesis, reference) for reference in references), strict=True)
+            rows.append((min(edits), sum(lengths) / len(lengths)))
+        return np.array(rows, float).reshape(-1, 2)
+
+    def aggregate(self, statistics: Array) -> Array:
+        edits, length = statistics[..., 0], statistics[..., 1]
+        return 100 * np.where(edits > 0, ratio(edits, length, otherwise=1.0), 0.0)
+
+    def as_rewards(self, scores: Array) -> Array:
+        """An empty hypothesis has a TER of 100, and nothing is worth less than that."""
+        return np.maximum(1 - scores / 100, 0.0)

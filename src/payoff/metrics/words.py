@@ -1,0 +1,63 @@
+"""Splitting text into the words that metrics count."""
+
+from collections.abc import Callable
+from functools import lru_cache, partial
+
+from payoff.errors import PayoffError, missing_extra, unknown
+from payoff.languages import base_language
+from payoff.metrics.base import case_label
+
+_LANGUAGE_TOKENIZERS = {"zh": "zh", "ja": "ja-mecab", "ko": "ko-mecab"}
+# NLLB and OPUS name languages by three letters.
+_TWO_LETTER_CODES = {"zho": "zh", "cmn": "zh", "yue": "zh", "jpn": "ja", "kor": "ko", "eng": "en"}
+_TOKENIZER_PACKAGES = {"ja-mecab": "'sacrebleu[ja]'", "ko-mecab": "'sacrebleu[ko]'"}
+_CACHED_WORDS = 2**17
+
+
+def short_code(language: str | None) -> str:
+    """`zh` for `zh-TW` or `zho_Hans`. English is assumed where the language is unknown."""
+    code = base_language(language or "en")
+    return _TWO_LETTER_CODES.get(code, code)
+
+
+def _word_by_word(tokenize_13a: Callable[[str], str]) -> Callable[[str], str]:
+    """13a's rules look past white space only at a line break, so each distinct word is tokenised once."""
+
+    @lru_cache(_CACHED_WORDS)
+    def tokenize_word(word: str) -> str:
+        return word if word.isalnum() else tokenize_13a(word)
+
+    return lambda text: tokenize_13a(text) if "\n" in text else " ".join(map(tokenize_word, text.split()))
+
+
+def _load(name: str, language: str) -> tuple[Callable[[str], str], str]:
+    """A tokenizer, and its name in signatures."""
+    if name == "moses":
+        from sacremoses import MosesTokenizer
+
+        return partial(MosesTokenizer(language).tokenize, escape=False, return_str=True), f"moses-{language}"
+
+    from sacrebleu import BLEU
+
+    if name not in BLEU.TOKENIZERS:
+        raise unknown("tokenizer", name, [*BLEU.TOKENIZERS, "moses"])
+    try:
+        tokenizer = BLEU(tokenize=name).tokenizer
+    except (RuntimeError, OSError) as error:
+        if name in _TOKENIZER_PACKAGES:
+            raise missing_extra(f"The tokenizer {name}", _TOKENIZER_PACKAGES[name]) from error
+        raise PayoffError(f"Can't load the tokenizer {name}: {error}") from error
+    return _word_by_word(tokenizer) if name == "13a" else tokenizer, tokenizer.signature()
+
+
+class WordSplitter:
+    """One of sacreBLEU's tokenizers or Moses's. By default, the one that sacreBLEU takes for the language."""
+
+    def __init__(self, language: str | None, tokenize: str | None, lowercase: bool) -> None:
+        code = short_code(language)
+        self._tokenize, self.name = _load(tokenize or _LANGUAGE_TOKENIZERS.get(code, "13a"), code)
+        self._lowercase = lowercase
+        self.signature = f"case:{case_label(lowercase)}|tok:{self.name}"
+
+    def __call__(self, text: str) -> list[str]:
+        return self._tokenize((text.lower() if self._lowercase else text).rstrip()).split()
