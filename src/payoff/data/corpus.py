@@ -8,13 +8,27 @@ from pathlib import Path
 
 from payoff.data.aligned import find_side, open_aligned
 from payoff.data.lines import format_suffix
+from payoff.data.localisation import open_tmx, open_xliff
 from payoff.data.pair import Pair, Reader
 from payoff.data.public import public_files
+from payoff.data.records import open_json, open_parquet
 from payoff.data.settings import DataSettings
+from payoff.data.table import open_table
 from payoff.errors import PayoffError
 from payoff.languages import Langs
 
-FORMATS: dict[str, Callable[[Path, Langs, DataSettings], Reader]] = {}
+FORMATS: dict[str, Callable[[Path, Langs, DataSettings], Reader]] = {
+    ".tsv": open_table,
+    ".txt": open_table,
+    ".csv": open_table,
+    ".json": open_json,
+    ".jsonl": open_json,
+    ".ndjson": open_json,
+    ".parquet": open_parquet,
+    ".tmx": open_tmx,
+    ".xlf": open_xliff,
+    ".xliff": open_xliff,
+}
 
 
 @dataclass(frozen=True)
