@@ -67,7 +67,8 @@ def evaluate(
         resamples=resamples,
         seed=seed,
     )
-    if language is None and reference and _mostly_unspaced(texts[reference[0]]):
+    default_tokenizer = language is None and any("tok:13a" in result.signature for result in results)
+    if default_tokenizer and reference and _mostly_east_asian(texts[reference[0]]):
         typer.echo(
             "The references look Chinese, Japanese or Korean. Give --langs, so that words are split rightly.",
             err=True,
@@ -98,7 +99,7 @@ def _distinct_names(paths: list[str]) -> list[str]:
     return names
 
 
-def _mostly_unspaced(lines: list[str]) -> bool:
+def _mostly_east_asian(lines: list[str]) -> bool:
     """Whether the text is mainly in kana, Han characters or Hangul."""
     sample = "".join(lines[:100])
     return sum("\u3040" <= character <= "\ud7af" for character in sample) > len(sample) / 3

@@ -44,8 +44,9 @@ class Bleu(NgramMetric):
 
     @property
     def signature(self) -> str:
-        case, tokenizer = self._split.signature.split("|")
-        return f"{case}|eff:no|{tokenizer}|smooth:exp|version:{version('sacrebleu')}"
+        return (
+            f"case:{self._split.case}|eff:no|tok:{self._split.name}|smooth:exp|version:{version('sacrebleu')}"
+        )
 
     def _compare(self, hypotheses: list[str], references: list[list[str]]) -> Array:
         pairs = Pairs(hypotheses, references)
@@ -54,8 +55,8 @@ class Bleu(NgramMetric):
         matches = clipped_matches(
             words.take(pairs.hypotheses), pairs.chosen, words.take(sets.values), sets.rows, ORDER
         )
-        lengths, reference_lengths = words.lengths[pairs.hypotheses], words.lengths[pairs.references.values]
-        closest = pairs.best(np.abs(reference_lengths - lengths[pairs.references.rows]), reference_lengths)
+        lengths, reference_lengths = words.lengths[pairs.hypotheses], words.lengths[pairs.right]
+        closest = pairs.best(np.abs(reference_lengths - words.lengths[pairs.left]), reference_lengths)
         return _statistics(lengths, reference_lengths[closest], matches)
 
     def aggregate(self, statistics: Array) -> Array:

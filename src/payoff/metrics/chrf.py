@@ -80,7 +80,7 @@ class Chrf(NgramMetric):
 
     def _compare(self, hypotheses: list[str], references: list[list[str]]) -> Array:
         pairs = Pairs(hypotheses, references)
-        left, right = pairs.hypotheses[pairs.references.rows], pairs.references.values
+        left, right = pairs.left, pairs.right
         distinct = np.unique(right)
         parts = []
         for units, order in self._units(pairs.texts):

@@ -32,7 +32,7 @@ class WordDistance(Metric):
 
     def statistics(self, segments: Segments) -> Array:
         pairs = Pairs(segments.hypotheses, self.references(segments))
-        left, right = pairs.hypotheses[pairs.references.rows], pairs.references.values
+        left, right = pairs.left, pairs.right
         words = number_words([self._split(text) for text in pairs.texts])
         sentences = words.tolist()
         distances = [self._distance(sentences[i], sentences[j]) for i, j in zip(left, right, strict=True)]

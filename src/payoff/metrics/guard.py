@@ -98,7 +98,7 @@ def checked(
             raise PayoffError(f"The reward '{name}' returned an array of shape {array.shape}, not {shape}.")
         got = f"{len(array)} values" if array.ndim == 1 else reprlib.repr(values)
         raise PayoffError(
-            f"The reward '{name}' returned {got} for {shape[0]} hypotheses. It must return one number for each."
+            f"The reward '{name}' returned {got} for {shape[0]} hypotheses. It must return a number for each."
         )
     faults = np.argwhere(~np.isfinite(array))
     if len(faults):

@@ -47,7 +47,7 @@ def _tally(rows: Array, nodes: Array) -> tuple[Array, Array, Array]:
 
 
 def _tree_levels(sentences: Ragged, roots: Array, order: int) -> Iterator[tuple[Array, Array, Array, Array]]:
-    """For n = 1 to `order`: the sorted keys of the n-grams, and their tally. Sentence s grows from `roots[s]`."""
+    """For each order, the sorted keys of its n-grams and their tally. Sentence s grows from `roots[s]`."""
     rows, starts = sentences.rows, np.arange(len(sentences.values))
     nodes = roots[rows]
     for n in range(order):
@@ -62,7 +62,7 @@ def _tree_levels(sentences: Ragged, roots: Array, order: int) -> Iterator[tuple[
 def clipped_matches(
     hypotheses: Ragged, chosen: Array, references: Ragged, groups: Array, order: int
 ) -> Array:
-    """[N, order]: the n-grams of hypothesis h that are found in the references r with `groups[r] == chosen[h]`.
+    """[N, order]: the n-grams of hypothesis h found in the references r with `groups[r] == chosen[h]`.
 
     An n-gram counts at most as often as one of those references holds it.
     """

@@ -29,11 +29,11 @@ class _References(NamedTuple):
     mean_length: float
 
 
-def _information(ngram: tuple[str, ...], counts: Ngrams) -> float:
+def _information(ngram: tuple[str, ...], counts: Ngrams, unseen: int) -> float:
     """Bits in the last word, given the others."""
     # Perl takes the context "0" for false, so mteval treats it as no context.
     context = () if ngram[:-1] == ("0",) else ngram[:-1]
-    return math.log2(counts[context] / counts[ngram])
+    return math.log2((counts[context] + unseen) / counts[ngram])
 
 
 def _total(parts: Iterable[Ngrams]) -> Ngrams:
@@ -43,12 +43,14 @@ def _total(parts: Iterable[Ngrams]) -> Ngrams:
     return total
 
 
-def _statistics(ngrams: Ngrams, references: _References, counts: Ngrams) -> list[float]:
+def _statistics(ngrams: Ngrams, references: _References, counts: Ngrams, unseen: int = 0) -> list[float]:
     """The references' length, then the information matched and the n-gram total of each order."""
     information = [0.0] * ORDER
     for ngram, count in ngrams.items():
         if ngram and ngram in references.limits:
-            information[len(ngram) - 1] += min(count, references.limits[ngram]) * _information(ngram, counts)
+            information[len(ngram) - 1] += min(count, references.limits[ngram]) * _information(
+                ngram, counts, unseen
+            )
     return [references.mean_length, *information, *(max(ngrams[()] - n, 0) for n in range(ORDER))]
 
 
@@ -83,9 +85,6 @@ class Nist(Metric):
             limits |= ngrams
         return _References(limits, counts, counts[()] / len(texts))
 
-    def _scores(self, rows: list[list[float]]) -> Array:
-        return self.aggregate(np.reshape(rows, (-1, 1 + 2 * ORDER)))
-
     def statistics(self, segments: Segments) -> Array:
         """The information of an n-gram is estimated from all the references in `segments`."""
         sets, chosen = distinct_references(self.references(segments))
@@ -103,25 +102,20 @@ class Nist(Metric):
         return ratio(information, totals).sum(axis=-1) * np.exp(_BREVITY * np.log(length_ratio) ** 2)
 
     def rewards(self, segments: Segments) -> Array:
-        """Each segment's score as a test set of its own, as a share of what its best reference scores.
+        """The share of its best reference's score that a hypothesis gets, whatever else is in the batch.
 
-        So a reward never depends on the rest of the batch.
+        Information comes from the segment's own references. There most contexts occur once, which would
+        make longer n-grams worthless and word order free, so each context gets one unseen continuation.
         """
         sets, chosen = distinct_references(self.references(segments))
         prepared = [self._prepare(texts) for texts in sets]
 
-        def alone(text: str, index: int) -> list[float]:
-            return _statistics(self._ngrams(text), prepared[index], prepared[index].counts)
+        def scores(texts: Sequence[str], indices: Sequence[int]) -> Array:
+            rows = [
+                _statistics(self._ngrams(text), prepared[index], prepared[index].counts, unseen=1)
+                for text, index in zip(texts, indices, strict=True)
+            ]
+            return self.aggregate(np.reshape(rows, (-1, 1 + 2 * ORDER)))
 
-        ceilings = np.array(
-            [self._scores([alone(text, index) for text in texts]).max() for index, texts in enumerate(sets)]
-        )
-        scores = self._scores(
-            [alone(text, index) for text, index in zip(segments.hypotheses, chosen, strict=True)]
-        )
-        # A reference of one word carries no information, yet repeating it is still right.
-        exact = [
-            self._ngrams(text) == prepared[index].limits if not ceilings[index] else False
-            for text, index in zip(segments.hypotheses, chosen, strict=True)
-        ]
-        return np.clip(ratio(scores, ceilings[chosen]) + exact, 0.0, 1.0)
+        ceilings = np.array([scores(texts, [index] * len(texts)).max() for index, texts in enumerate(sets)])
+        return np.minimum(ratio(scores(segments.hypotheses, chosen), ceilings[chosen]), 1.0)

@@ -23,6 +23,10 @@ class Pairs:
         """[N]: the set of each hypothesis."""
         self.references = self.reference_sets.take(self.chosen)
         """A row of texts for each hypothesis. Its values, end to end, are the pairs."""
+        self.left = self.hypotheses[self.references.rows]
+        """The hypothesis's text in each pair."""
+        self.right = self.references.values
+        """The reference's text in each pair."""
 
     def best(self, *costs: Array) -> Array:
         """[N]: each hypothesis's pair of least cost. Later costs break ties, and then the order does."""

@@ -124,8 +124,9 @@ class ProcessReward(SentenceMetric):
                 values = json.loads(answer)
             except ValueError as error:
                 raise PayoffError(
-                    f"The reward '{self.name}' answered {answer.decode(errors='replace').strip()[:200]!r}, which is "
-                    "not JSON. It must print one list of numbers a request, and anything else to standard error."
+                    f"The reward '{self.name}' answered {answer.decode(errors='replace').strip()[:200]!r}, "
+                    "which is not JSON. It must print one list of numbers for each request, and anything "
+                    "else to standard error."
                 ) from error
             return checked(self.name, values, (len(segments),), segments.hypotheses)
         except BaseException:

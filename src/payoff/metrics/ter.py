@@ -1,15 +1,16 @@
-"""Translation edit rate (Snover et al. 2006), with sacreBLEU's search for shifts."""
+"""Translation edit rate (Snover et al. 2006), equal to sacreBLEU's."""
 
 import math
-from functools import cache
 from importlib.metadata import version
 
 import numpy as np
-from sacrebleu.metrics.lib_ter import translation_edit_rate
 from sacrebleu.tokenizers.tokenizer_ter import TercomTokenizer
 
 from payoff.metrics.base import Metric, case_label, ratio
+from payoff.metrics.ngrams import number_words
+from payoff.metrics.pairs import Pairs
 from payoff.metrics.segments import Segments
+from payoff.metrics.shifts import count_edits
 from payoff.metrics.words import short_code
 from payoff.ragged import Array
 
@@ -46,17 +47,16 @@ class Ter(Metric):
         return f"{self._settings}|version:{version('sacrebleu')}"
 
     def statistics(self, segments: Segments) -> Array:
-        @cache
-        def compare(hypothesis: str, reference: str) -> tuple[int, int]:
-            words = self._tokenize(hypothesis.rstrip()).split()
-            # sacreBLEU tokenises references twice, which matters when normalising.
-            return translation_edit_rate(words, self._tokenize(self._tokenize(reference.rstrip())).split())
-
-        rows = []
-        for hypothesis, references in zip(segments.hypotheses, self.references(segments), strict=True):
-            edits, lengths = zip(*(compare(hypothesis, reference) for reference in references), strict=True)
-            rows.append((min(edits), sum(lengths) / len(lengths)))
-        return np.array(rows, float).reshape(-1, 2)
+        references = self.references(segments)
+        # sacreBLEU tokenises references twice, which matters when normalising.
+        tokenized = [[self._tokenize(text.rstrip()) for text in texts] for texts in references]
+        pairs = Pairs(segments.hypotheses, tokenized)
+        words = number_words([self._tokenize(text.rstrip()).split() for text in pairs.texts])
+        edits = np.array(
+            [count_edits(words[i], words[j]) for i, j in zip(pairs.left, pairs.right, strict=True)]
+        )
+        total_lengths = np.bincount(pairs.references.rows, words.lengths[pairs.right])
+        return np.column_stack([edits[pairs.best(edits)], total_lengths / pairs.references.lengths])
 
     def aggregate(self, statistics: Array) -> Array:
         edits, length = statistics[..., 0], statistics[..., 1]

@@ -110,7 +110,7 @@ class FunctionReward(SentenceMetric):
         for keyword in self._required:
             if keyword not in offered:
                 raise PayoffError(
-                    f"The reward '{self.name}' takes '{keyword}', but the data has only: {', '.join(offered)}."
+                    f"The reward '{self.name}' takes '{keyword}', but the data has: {', '.join(offered)}."
                 )
         keywords = {
             key: value for key, value in offered.items() if self._accepts_all or key in self._accepted

@@ -57,7 +57,8 @@ class WordSplitter:
         code = short_code(language)
         self._tokenize, self.name = _load(tokenize or _LANGUAGE_TOKENIZERS.get(code, "13a"), code)
         self._lowercase = lowercase
-        self.signature = f"case:{case_label(lowercase)}|tok:{self.name}"
+        self.case = case_label(lowercase)
+        self.signature = f"case:{self.case}|tok:{self.name}"
 
     def __call__(self, text: str) -> list[str]:
         return self._tokenize((text.lower() if self._lowercase else text).rstrip()).split()
