@@ -31,10 +31,19 @@ def open_aligned(files: list[Path], encoding: str) -> Reader:
 
     if len(files) == 1:
         return Reader(lambda: (Pair(source, None) for source in side(files[0])), has_targets=False)
-    sources, targets = (sum(1 for _ in stream_segments(path, encoding)) for path in files)
-    if sources != targets:
+    (sources, last_source), (targets, last_target) = (_extent(path, encoding) for path in files)
+    if max(last_source, last_target) > min(sources, targets):  # surplus blank lines at the end are harmless
         raise PayoffError(
             f"{files[0]} has {sources} lines but {files[1]} has {targets}. "
             "Line n of one must be the translation of line n of the other."
         )
     return Reader(lambda: map(Pair, side(files[0]), side(files[1])))
+
+
+def _extent(path: Path, encoding: str) -> tuple[int, int]:
+    """The number of lines, and that of the last line with text."""
+    count = last = 0
+    for count, line in enumerate(stream_segments(path, encoding), 1):
+        if line and not line.isspace():
+            last = count
+    return count, last

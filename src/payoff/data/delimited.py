@@ -15,6 +15,8 @@ from payoff.errors import PayoffError
 SAMPLE_ROWS = 50
 _SEPARATOR_HINT = re.compile(r"sep=.", re.IGNORECASE)  # Excel's first line
 _QUOTED_CELL = re.compile(r'"[^"]*+(?:""[^"]*+)*+"')
+_QUOTED_ROW = re.compile(rf'(?:(?:{_QUOTED_CELL.pattern}|[^"\t\n]*+)(?:\t|\Z))++')
+_MOST_LINES_IN_ROW = 20
 
 
 class Row(NamedTuple):
@@ -85,18 +87,19 @@ def has_spreadsheet_quotes(path: Path, encoding: str) -> bool:
     """Whether a TSV's quotes were added by a program that saved it as it would a CSV.
 
     That takes every cell with a quote to be enclosed in quotes, and either doubled quotes within one,
-    or all cells enclosed. Text settles it at its first ordinary quotation.
+    or all cells enclosed. Ordinary text settles it at its first quotation.
     """
     doubled, all_enclosed = False, True
-    for line in read_lines(path, encoding):
-        if '"' not in line:
-            all_enclosed = all_enclosed and not line.strip()
+    lines = read_lines(path, encoding)
+    for row in lines:
+        if '"' not in row:
+            all_enclosed = all_enclosed and not row.strip()
             continue
-        for cell in filter(None, line.split("\t")):
-            if '"' not in cell:
-                all_enclosed = False
-            elif _QUOTED_CELL.fullmatch(cell):
-                doubled = doubled or '""' in cell[1:-1]
-            else:
-                return False
+        for _ in range(_MOST_LINES_IN_ROW):
+            if row.count('"') % 2:
+                row += "\n" + next(lines, "")
+        if not _QUOTED_ROW.fullmatch(row):
+            return False
+        doubled = doubled or any('""' in cell[1:-1] for cell in _QUOTED_CELL.findall(row))
+        all_enclosed = all_enclosed and _QUOTED_CELL.sub("", row).isspace()
     return doubled or all_enclosed

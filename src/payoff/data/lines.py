@@ -20,7 +20,7 @@ OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".
 # Decoders work in chunks, so their errors know no line. Bad bytes become this lone surrogate, which
 # no real text holds, and the reader reports it where it meets it.
 UNDECODABLE = "\udcff"
-codecs.register_error("payoff.mark", lambda error: (UNDECODABLE, error.end))  # type: ignore[attr-defined]
+codecs.register_error("payoff.mark", lambda error: (UNDECODABLE, error.end))
 
 
 def clean_space(text: str) -> str:

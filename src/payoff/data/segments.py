@@ -57,7 +57,7 @@ def _tagged_segments(path: str | Path, encoding: str) -> Iterator[str]:
                 else:
                     segment = ""
             elif segment is None:
-                systems.update(_SYSTEM.findall(attributes))
+                systems.update(_SYSTEM.findall(attributes)[:1])  # some files give a document two
                 if name != "doc" or len(systems) > 1:
                     raise fault(path, number, "the file holds several texts. Give each a file of its own.")
         if segment is not None:

@@ -3,10 +3,11 @@
 import logging
 import re
 from collections.abc import Iterator
+from itertools import dropwhile, islice
 from pathlib import Path
 
 from payoff.data.columns import HOW_TO_NAME, chosen_columns, find_columns, matching_columns
-from payoff.data.delimited import DelimitedFile, Row, has_spreadsheet_quotes, usual_width
+from payoff.data.delimited import SAMPLE_ROWS, DelimitedFile, Row, has_spreadsheet_quotes, usual_width
 from payoff.data.labels import names_a_language, normal_label
 from payoff.data.lines import fault, format_suffix
 from payoff.data.pair import Pair, Reader
@@ -18,6 +19,7 @@ log = logging.getLogger(__name__)
 
 _SEPARATORS = "\t,;|"
 _HEADER_WITHIN_ROWS = 10
+_LETTER = re.compile(r"[^\W\d]")
 
 
 def open_table(path: Path, langs: Langs, settings: DataSettings) -> Reader:
@@ -26,14 +28,12 @@ def open_table(path: Path, langs: Langs, settings: DataSettings) -> Reader:
     if header := _find_header(sample, langs, settings):
         labels, first_line = header.cells, header.line + 1
         source, target = find_columns(path, labels, langs, settings)
+        others = {normal_label(label): at for at, label in enumerate(labels) if normal_label(label)}
     else:
-        if not usual_width(sample)[0]:
-            next(iter(file.rows()), None)  # a broken quote is the better message
-            raise PayoffError(f"{path} has no row of two cells, parted by a tab, comma, semicolon or |.")
-        labels = [f"column{place + 1}" for place in range(usual_width(sample)[0])]
-        first_line = next(row.line for row in sample if row.filled > 1)  # below any title
-        source, target = _columns_by_place(path, sample, labels, langs, settings)
-    others = {name: at for at, label in enumerate(labels) if (name := normal_label(label))}
+        body = _below_title(file, sample)
+        labels, first_line = [f"column{at + 1}" for at in range(usual_width(body)[0])], body[0].line
+        source, target = _columns_by_place(path, body, langs, settings)
+        others = {labels[at]: at for at in _places_in_use(body)}
     others = {name: at for name, at in others.items() if at not in (source, target)}
     width, may_be_wider = len(labels), not header and settings.target_column is not None
 
@@ -60,26 +60,21 @@ def _with_separator(path: Path, langs: Langs, settings: DataSettings) -> Delimit
         quoted = not (is_tsv and separator == "\t") if settings.quoted is None else settings.quoted
         return DelimitedFile(path, settings.encoding, separator, quoted)
 
-    def fit(separator: str) -> tuple[bool, bool, int]:
+    def fit(separator: str) -> tuple[bool, int, int]:
         sample = parted_by(separator).sample()
         header, alike = _find_header(sample, langs, settings), usual_width(sample)[1]
         # Text holds commas, but hardly ever tabs.
         is_tabbed = separator == "\t" and alike > (0 if is_tsv else len(sample) // 2)
-        return is_tabbed, header is not None and header.filled > 1, alike
+        return is_tabbed, header.filled if header else 0, alike
 
     fits = {separator: fit(separator) for separator in settings.separator or _SEPARATORS}
-    best = [separator for separator, value in fits.items() if value == max(fits.values())]
-    _, has_header, alike = fits[best[0]]
-    if len(best) > 1 and alike and not has_header:
+    separator, *rivals = (separator for separator, value in fits.items() if value == max(fits.values()))
+    _, headings, alike = fits[separator]
+    if rivals and alike and not headings:
         raise PayoffError(
-            f"Can't tell whether the cells of {path} are parted by {best[0]!r} or {best[1]!r}. "
+            f"Can't tell whether the cells of {path} are parted by {separator!r} or {rivals[0]!r}. "
             "Add a header, or name the separator with --set data.separator=..."
         )
-    separator = best[0]
-    if not settings.separator and not has_header and _find_header(parted_by("\t").sample(), langs, settings):
-        separator = "\t"  # one column, whose commas are text
-        if not is_tsv:
-            return parted_by(separator)
     file = parted_by(separator)
     if not file.quoted and settings.quoted is None and has_spreadsheet_quotes(path, settings.encoding):
         log.warning(
@@ -104,28 +99,40 @@ def _find_header(sample: list[Row], langs: Langs, settings: DataSettings) -> Row
                 return row
             if width:
                 break
-    if sample and any(isinstance(choice, str) for choice in chosen_columns(settings)):
-        return next((row for row in sample if row.filled > 1), sample[0])  # to list what it has instead
     return None
 
 
+def _below_title(file: DelimitedFile, sample: list[Row]) -> list[Row]:
+    body = list(dropwhile(lambda row: row.filled < 2, sample))
+    if 2 * sum(len(row.cells) > 1 for row in body) <= len(body):
+        list(islice(file.rows(), SAMPLE_ROWS))  # a misplaced quote is the better message
+        raise PayoffError(
+            f"{file.path} has no header that names a language, and its first rows are not pairs of cells "
+            "parted by a tab, comma, semicolon or |."
+        )
+    return body
+
+
+def _places_in_use(body: list[Row]) -> list[int]:
+    width = usual_width(body)[0]
+    return sorted({at for row in body if len(row.cells) == width for at in range(width) if row.cells[at]})
+
+
 def _columns_by_place(
-    path: Path, sample: list[Row], labels: list[str], langs: Langs, settings: DataSettings
+    path: Path, body: list[Row], langs: Langs, settings: DataSettings
 ) -> tuple[int, int | None]:
     """Without a header, the first two columns in use are the source and the target."""
-    rows = [row.cells for row in sample if len(row.cells) == len(labels) and row.filled > 1]
-    free = [at + 1 for at in range(len(labels)) if any(cells[at] for cells in rows)]
-    free = [number for number in free if number not in chosen_columns(settings)]
+    rows = [row.cells for row in body if len(row.cells) == usual_width(body)[0]]
+    in_use = _places_in_use(body)
+    free = [at + 1 for at in in_use if at + 1 not in chosen_columns(settings)]
     source, target = (choice or free.pop(0) for choice in chosen_columns(settings))
     by_number = settings.model_copy(update={"source_column": source, "target_column": target})
-    places = find_columns(path, labels, langs, by_number)
+    places = find_columns(path, rows[0], langs, by_number)
     if chosen_columns(settings) == (None, None):
-        for at in places:
+        for at in in_use[:2] if len(in_use) > 2 else ():
             # The first row may be a header that names no language.
-            if len(labels) > 2 and not any(
-                re.search(r"[^\W\d]", cells[at or 0]) for cells in rows[1:] or rows
-            ):
-                raise PayoffError(f"Column {(at or 0) + 1} of {path} holds numbers, not text. {HOW_TO_NAME}")
+            if not any(_LETTER.search(cells[at]) for cells in rows[1:] or rows):
+                raise PayoffError(f"Column {at + 1} of {path} holds numbers, not text. {HOW_TO_NAME}")
         if f"_{langs.target}_{langs.source}_".lower() in f"_{normal_label(path.name)}_":
             log.warning(
                 "%s has no header, so its first column is read as %s, though its name suggests otherwise. "
