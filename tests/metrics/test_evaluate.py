@@ -129,3 +129,10 @@ def test_chinese_needs_its_language(write):
     assert "--langs" in run("zh", "-r", "zh").stderr
     told = run("zh", "-r", "zh", "--langs", "en-zh")
     assert "tok:zh" in told.stdout and not told.stderr
+
+
+def test_accents_that_cannot_match_are_pointed_out(write):
+    write("composed", "caf\u00e9\n")
+    write("decomposed", "cafe\u0301\n")
+    assert "decomposed has decomposed accents" in run("decomposed", "-r", "composed").stderr
+    assert not run("decomposed", "-r", "decomposed").stderr

@@ -2,6 +2,7 @@
 
 import json
 import sys
+import unicodedata
 from collections import Counter
 from typing import TYPE_CHECKING, Annotated
 
@@ -58,6 +59,7 @@ def evaluate(
         raise PayoffError("Standard input can be read only once. Name the other files.")
     texts = {path: read_segments(path, encoding=encoding) for path in dict.fromkeys(paths)}
     _check_line_counts(texts)
+    _warn_of_mixed_accents({path: texts[path] for path in [*reference, *systems]})
     results = metrics.evaluate(
         dict(zip(_distinct_names(systems), (texts[path] for path in systems), strict=True)),
         [texts[path] for path in reference],
@@ -87,6 +89,19 @@ def _check_line_counts(texts: dict[str, list[str]]) -> None:
         if count != expected:
             raise PayoffError(
                 f"The line counts differ: {path} has {count} lines, but {first} has {expected}."
+            )
+
+
+def _warn_of_mixed_accents(texts: dict[str, list[str]]) -> None:
+    """Normalising the text would be kinder, but the scores would no longer be sacreBLEU's."""
+    wholes = {path: "\n".join(lines) for path, lines in texts.items()}
+    composed = {path for path, text in wholes.items() if not unicodedata.is_normalized("NFD", text)}
+    for path, text in wholes.items():
+        if composed and path not in composed and not unicodedata.is_normalized("NFC", text):
+            typer.echo(
+                f"{path} has decomposed accents (NFD), which won't match those of {min(composed)}. "
+                "Convert it to NFC.",
+                err=True,
             )
 
 
