@@ -105,8 +105,8 @@ def main() -> None:
         with tempfile.TemporaryDirectory(dir=options.work) as work:
             first, second = benchmark(Path(os.environ["PAYOFF_DATA"]), Path(work), size, options.steps)
         rows.append(
-            f"| {size:,} | {first.seconds:.0f} s | {first.seconds * 1e6 / size:.0f} s | {first.megabytes:.0f} MB "
-            f"| {second.seconds:.1f} s | {second.megabytes:.0f} MB |"
+            f"| {size:,} | {first.seconds:.0f} s | {first.seconds * 1e6 / size:.0f} s "
+            f"| {first.megabytes:.0f} MB | {second.seconds:.1f} s | {second.megabytes:.0f} MB |"
         )
     print("\n".join(rows))
 

@@ -45,6 +45,8 @@ def _open_records(
         if isinstance(value, list | dict | bytes):
             raise PayoffError(f"{path}, record {number}: '{labels[at]}' is not text.")
         cleaned = "" if value is None or value != value else clean_space(str(value))  # pandas writes NaN
+        if len(cleaned) > MAX_LINE:
+            raise PayoffError(f"{path}, record {number}: '{labels[at]}' has over {MAX_LINE:,} characters.")
         if not cleaned.isascii() and _SURROGATE.search(cleaned):
             raise PayoffError(f"{path}, record {number}: '{labels[at]}' holds half of a surrogate pair.")
         return cleaned

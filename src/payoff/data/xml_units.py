@@ -58,7 +58,7 @@ def _explained(message: str) -> str:
 
 
 def _discard_up_to(unit: Element) -> None:
-    unit.clear()
+    unit.clear(keep_tail=True)  # the parser may still be adding to the tail
     while (parent := unit.getparent()) is not None:
         while unit.getprevious() is not None:
             del parent[0]
