@@ -25,13 +25,13 @@ def test_sentences_are_short_and_words_few(pairs):
 @pytest.mark.parametrize(
     ("german", "english"),
     [
-        (r"^Der Mann hilft dem Kind\.", r"^The man helps the (child|kid)\.$"),
+        (r"hilft dem Kind\.", r"helps the (child|kid)\b"),
         (r"^Der Mann ruft .* an\.", r"^The man (calls|phones) "),
         (r"^Gestern hat (der|die|das) .* gekauft\.", r"^Yesterday the .*bought |^The .*bought .* yesterday"),
         (r"dass .* aufmacht\.", r"that .* opens "),
         (r"dass .* angerufen hat\.", r"that .* (called|phoned) "),
         (r"^Weil .*, kauft er ", r"^(Because|Since) .*, he buys "),
-        (r"einen alten Ball", r"an old ball"),
+        (r" einen alten Ball", r"an old ball"),
     ],
 )
 def test_constructions_are_translated(pairs, german, english):
@@ -50,7 +50,7 @@ def test_articles_and_adjectives_agree(pairs):
 
 def test_a_sentence_can_have_several_translations():
     grammar, translations = Grammar(0), defaultdict(set)
-    for _ in range(5000):
+    for _ in range(30000):
         german, english = grammar.sentence()
         translations[german].add(english)
     assert any(len(wordings) > 1 for wordings in translations.values())

@@ -2,16 +2,50 @@
 
 import re
 from collections.abc import Callable
+from itertools import pairwise
 
 from payoff.languages import base_language
 
 UNSPACED_LANGUAGES = frozenset({"zh", "ja", "yue", "zho", "jpn", "cmn"})
+# These write "3." for "3rd".
+DOTTED_ORDINAL_LANGUAGES = frozenset(
+    {"cs", "da", "de", "et", "fi", "hr", "hu", "is", "lv", "nb", "no", "pl", "sk", "sl", "sr", "tr"}
+)
+
+_END_MARK_INSIDE = re.compile(r"[^\w\s,'\"()-](?!$)")
+_ORDINAL = re.compile(r"(?<![\w.,:])\d{1,3}\.$")
+_ABBREVIATION = re.compile(r"\b(?:Ms|[ap]\.m)\.$")
+_LIST_NUMBER = re.compile(r"\d{1,3}\.")
 
 
 def split_sentences(text: str, language: str) -> list[str]:
+    """The sentences of a paragraph. Only the white space between them is lost."""
+    text, language = text.strip(), base_language(language)
+    if not _END_MARK_INSIDE.search(text):
+        return [text] if text else []
     import sentencex
 
-    return [part.strip() for part in sentencex.segment(base_language(language), text) if part.strip()]
+    # The text is cut at the places found, so that nothing depends on the parts being complete.
+    cuts, position, previous = [0], 0, ""
+    for part in filter(None, map(str.strip, sentencex.segment(language, text))):
+        start = text.find(part, position)
+        if start >= 0:
+            if previous and not _continues(previous, part, language):
+                cuts.append(start)
+            position, previous = start + len(part), part
+    return [text[start:end].strip() for start, end in pairwise([*cuts, len(text)])]
+
+
+def _continues(before: str, after: str, language: str) -> bool:
+    """Finds sentencex's false breaks. A missed break harms a translation less than a false one."""
+    ending = before[-8:]
+    return bool(
+        not any(map(str.isalnum, after))
+        or _LIST_NUMBER.fullmatch(before)
+        or _ABBREVIATION.search(ending)
+        or (language in DOTTED_ORDINAL_LANGUAGES and _ORDINAL.search(ending))
+        or (after[0].islower() and ending.endswith(("...", "…", '"', "“", "”", "»", "«", ")")))
+    )
 
 
 def join_sentences(sentences: list[str], language: str) -> str:

@@ -1,10 +1,12 @@
 """The `tokenizer` section of the configuration."""
 
+import hashlib
 from pathlib import Path
 from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from payoff.errors import PayoffError
 from payoff.settings import Settings
 
 
@@ -46,3 +48,15 @@ class TokenizerSettings(Settings):
     def caps(self, vocab_size: int) -> tuple[int, int]:
         """The largest source and target vocabularies allowed."""
         return self.source_vocab_size or vocab_size, self.target_vocab_size or vocab_size
+
+    def read_codes(self) -> list[tuple[str, bytes]]:
+        """The path and content of each codes file."""
+        try:
+            return [(path, Path(path).expanduser().read_bytes()) for path in self.codes]
+        except OSError as error:
+            raise PayoffError(f"Can't read the BPE codes {error.filename}: {error.strerror}.") from error
+
+    def cache_key(self) -> str:
+        """Changes with any setting, and with what the codes files hold rather than where they are."""
+        checksums = [hashlib.sha256(content).hexdigest() for _, content in self.read_codes()]
+        return self.model_copy(update={"codes": checksums}).model_dump_json()
