@@ -59,7 +59,7 @@ def run(folder: Path, command: list[str | Path], reads: str = os.devnull, writes
 def time_payoff(folder: Path, merges: int) -> float:
     options = f"--langs de-en --train train --tokenizer moses --set tokenizer.merges={merges} --out prepared"
     # Room for every piece, since the other pipeline has no cap.
-    room = f"--set vocab_size={merges + 2000}"
+    room = f"--vocab-size {merges + 2000}"
     return run(folder, [sys.executable, "-m", "payoff", "prepare", *options.split(), *room.split()])
 
 

@@ -102,3 +102,8 @@ def test_large_batches_work_in_a_script_without_a_main_guard(tmp_path):
         "print(lines == [f'Dog {n} , sit !' for n in range(5001)])\n"
     )
     assert subprocess.check_output([sys.executable, script], text=True) == "True\n"
+
+
+def test_a_long_line_of_dots_is_normalised():
+    line = "(" + "." * 200_000
+    assert rules_for("de").normalize(line) == line

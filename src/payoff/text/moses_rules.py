@@ -34,7 +34,11 @@ class _Tokenizer(MosesTokenizer):
 class MosesRules:
     def __init__(self, language: str) -> None:
         rules = MosesPunctNormalizer(language).substitutions
-        self._normalizations = [(re.compile(pattern).sub, replacement) for pattern, replacement in rules]
+        # Unbounded, the rule that moves full stops out of a quotation is quadratic on a line of dots.
+        self._normalizations = [
+            (re.compile(pattern.replace(r"(\.+)", r"(\.{1,50})")).sub, replacement)
+            for pattern, replacement in rules
+        ]
         self._tokenizer = _Tokenizer(language)
         # sacremoses's Czech rules look at the wrong tokens, and one of them raises an exception.
         self._detokenizer = MosesDetokenizer("" if language == "cs" else language)
