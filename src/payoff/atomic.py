@@ -27,3 +27,12 @@ def replacing(path: Path) -> Iterator[Path]:
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as partial:
         partial.write_text(text, encoding="utf-8", newline="\n")
+
+
+def is_vacant(folder: Path) -> bool:
+    return not folder.exists() or (folder.is_dir() and not any(folder.iterdir()))
+
+
+def require_vacant(folder: Path) -> None:
+    if not is_vacant(folder):
+        raise PayoffError(f"{folder} exists already. Choose a new or empty folder.")

@@ -71,6 +71,25 @@ class Ragged:
     def ending_with(self, value: int) -> "Ragged":
         return Ragged(np.insert(self.values, self.offsets[1:], value), offsets_of(self.lengths + 1))
 
+    def cut_to(self, longest: int) -> "Ragged":
+        return Ragged(self.values[self.positions < longest], offsets_of(np.minimum(self.lengths, longest)))
+
+    def followed_by(self, other: "Ragged") -> "Ragged":
+        """These rows, then the other's."""
+        lengths = np.concatenate([self.lengths, other.lengths])
+        return Ragged(np.concatenate([self.values, other.values]), offsets_of(lengths))
+
     def tolist(self) -> list[list[int]]:
         values, offsets = self.values.tolist(), self.offsets.tolist()
         return [values[start:end] for start, end in zip(offsets, offsets[1:], strict=False)]
+
+
+def runs_within(items: Array, costs: Array, budget: int) -> list[Array]:
+    """Cuts `items` into consecutive runs that each cost at most `budget`, or hold a single item."""
+    totals = offsets_of(costs)
+    runs, start = [], 0
+    while start < len(items):
+        end = max(start + 1, int(totals.searchsorted(totals[start] + budget, side="right")) - 1)
+        runs.append(items[start:end])
+        start = end
+    return runs

@@ -78,7 +78,7 @@ def evaluate(
     if as_json:
         typer.echo(json.dumps([result.as_dict() for result in results], indent=2, ensure_ascii=False))
     else:
-        typer.echo(_table(results))
+        typer.echo(results_table(results))
 
 
 def _check_line_counts(texts: dict[str, list[str]]) -> None:
@@ -131,7 +131,7 @@ def _cell(result: "Result") -> str:
     return cell
 
 
-def _table(results: list["Result"]) -> str:
+def results_table(results: list["Result"]) -> str:
     """Plain text, which no terminal's width cuts short."""
     by_system: dict[str, list[Result]] = {}
     for result in results:

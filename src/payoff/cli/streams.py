@@ -1,0 +1,95 @@
+"""A command's input in blocks, and its output written whole or not at all."""
+
+import sys
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+from queue import Empty, Queue
+from typing import IO, TypeVar
+
+from payoff.atomic import replacing
+from payoff.errors import PayoffError
+
+T = TypeVar("T")
+
+_BLOCK_LINES, _BLOCK_CHARACTERS = 4000, 2_000_000
+_PAUSE_SECONDS = 0.02
+
+
+def sized_blocks(items: Iterable[T], size: Callable[[T], int]) -> Iterator[list[T]]:
+    """Blocks of bounded memory, large enough for sorting by length to pay."""
+    block: list[T] = []
+    characters = 0
+    for item in items:
+        block.append(item)
+        characters += size(item)
+        if len(block) == _BLOCK_LINES or characters > _BLOCK_CHARACTERS:
+            yield block
+            block, characters = [], 0
+    if block:
+        yield block
+
+
+def prompt_blocks(lines: Iterator[str]) -> Iterator[list[str]]:
+    """Blocks that also end whenever the input pauses, so that a person or a program gets its answer."""
+    queue: Queue[str | Exception | None] = Queue(maxsize=64)
+
+    def read() -> None:
+        try:
+            for line in lines:
+                queue.put(line)
+            queue.put(None)
+        except Exception as error:
+            queue.put(error)
+
+    def until_pause() -> Iterator[str]:
+        nonlocal item
+        while isinstance(item, str):
+            yield item
+            try:
+                item = queue.get(timeout=_PAUSE_SECONDS)
+            except Empty:
+                return
+
+    threading.Thread(target=read, daemon=True).start()
+    item: str | Exception | None = ""
+    while isinstance(item, str):
+        item = queue.get()
+        yield from sized_blocks(until_pause(), len)
+    if item is not None:
+        raise item
+
+
+def require_not_input(output: str | Path, inputs: Iterable[str | Path]) -> None:
+    target = Path(output)
+    for path in inputs:
+        # /dev/stdin stands for a file that the shell redirects.
+        source = Path("/dev/stdin" if str(path) == "-" else path)
+        if target.is_file() and source.exists() and target.samefile(source):
+            raise PayoffError(f"{output} is an input of this command, and would be overwritten.")
+
+
+@contextmanager
+def writing(output: str, inputs: Iterable[str | Path]) -> Iterator[IO[str]]:
+    from payoff.data.lines import OPENERS
+
+    if output == "-":
+        yield sys.stdout
+        return
+    require_not_input(output, inputs)
+    path = Path(output)
+    opener = OPENERS.get(path.suffix.lower(), open)
+    # A device or a pipe can't be replaced, and a link is written through.
+    special = path.exists() and not path.is_file()
+    with (
+        nullcontext(path) if special else replacing(path.resolve()) as written,
+        opener(written, "wt", encoding="utf-8", newline="\n") as file,
+    ):
+        yield file
+
+
+def files_of_models(models: Iterable[str]) -> list[Path]:
+    from payoff.models.storage import model_folder
+
+    return [file for model in models for file in model_folder(model).iterdir()]

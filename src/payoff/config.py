@@ -1,0 +1,160 @@
+"""The configuration of a run: its schema, and the defaults that depend on the model and the objective."""
+
+from pathlib import Path
+from typing import Any
+
+from pydantic import ConfigDict, Field, SerializeAsAny, field_serializer, field_validator, model_validator
+
+from payoff.data import DataSettings
+from payoff.errors import PayoffError, unknown
+from payoff.languages import Langs
+from payoff.models.base import ModelSettings
+from payoff.models.presets import PRESETS, parse_model_settings
+from payoff.models.storage import Blueprint, model_folder
+from payoff.objectives import objective_class
+from payoff.objectives.base import ObjectiveSettings
+from payoff.settings import Settings
+from payoff.text import TokenizerSettings
+from payoff.training.settings import TrainingSettings
+
+DEFAULT_MODEL, DEFAULT_OBJECTIVE = "transformer-small", "ce"
+_FINE_TUNING = {"batch_tokens": 2000, "learning_rate": 3e-4}
+
+
+class WeightedCorpus(Settings):
+    corpus: str
+    weight: float = Field(1.0, gt=0, le=1000)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_text(cls, value: Any) -> Any:
+        """`data/news`, or with a weight `data/news=2`."""
+        if not isinstance(value, str):
+            return value
+        name, _, weight = value.rpartition("=")
+        has_weight = name and weight.removeprefix("-").replace(".", "", 1).isdigit()
+        return {"corpus": name, "weight": weight} if has_weight else {"corpus": value}
+
+
+class ModelChoice(Settings):
+    """A preset or a trained model, by name, and any of its architecture's settings."""
+
+    model_config = ConfigDict(extra="allow")
+    name: str = DEFAULT_MODEL
+
+    @field_validator("name")
+    @classmethod
+    def _preset_in_any_case(cls, name: str) -> str:
+        return name.lower() if name.lower() in PRESETS and not Path(name).exists() else name
+
+    @property
+    def is_trained(self) -> bool:
+        return self.name not in PRESETS
+
+    def folder(self) -> Path:
+        if Path(self.name).name == self.name and not Path(self.name).exists():
+            raise unknown("model", self.name, PRESETS)
+        return model_folder(self.name)
+
+    def settings(self, inherited: Blueprint | None) -> ModelSettings:
+        base = (inherited.settings if inherited else PRESETS[self.name].model).model_dump()
+        settings = parse_model_settings(base | (self.model_extra or {}))
+        for key, value in settings.model_dump().items():
+            if inherited and value != base.get(key) and not key.endswith("dropout"):
+                raise PayoffError(
+                    f"model.{key} is {base.get(key)} in {self.name}; only a trained model's dropout can change."
+                )
+        return settings
+
+
+class Config(Settings):
+    langs: str | None = None
+    """Source and target language, such as `de-en`. A trained model brings its own."""
+    train: list[WeightedCorpus] = []
+    """Training corpora. `name=2` shows a corpus twice an epoch, and `name=0.5` a random half of it."""
+    valid: list[str] = []
+    """Validation corpora: the first selects the model and the others are watched. Held out if unset."""
+    model: ModelChoice = ModelChoice()
+    """A preset, or the folder of a run or a model to start from."""
+    objective: SerializeAsAny[ObjectiveSettings] = Field({"name": DEFAULT_OBJECTIVE}, validate_default=True)
+    """What to train on."""
+    reward: Any = None
+    """A metric, `file.py:function` or a weighted mix. By default `hamming` for `raml`, otherwise `bleu`."""
+    select_by: Any = None
+    """The validation metric that picks the best model, or `perplexity`. By default `bleu` for `ce` and
+    `raml`, otherwise the reward."""
+    out: str | None = None
+    """The run's folder."""
+    steps: int | None = Field(None, ge=1)
+    """A budget in updates. With no budget, training ends when validation stops improving."""
+    minutes: float | None = Field(None, gt=0)
+    """A budget in training time, without preparing, validating and saving."""
+    epochs: float | None = Field(None, gt=0)
+    """A budget in passes over the data."""
+    seed: int = Field(1, ge=0, lt=2**32)
+    """Seeds the weights, the batches, dropout and sampling."""
+    vocab_size: int | None = Field(None, ge=1)
+    """An upper bound on the vocabulary; by default the preset's."""
+    batch_tokens: int | None = Field(None, ge=1)
+    """Target tokens a batch; by default the preset's."""
+    batch_sentences: int | None = Field(None, ge=1)
+    """Sources a batch, in place of `batch_tokens`; by default the objective's, where it has one."""
+    device: str = "auto"
+    """`cpu`, `cuda` or `cuda:1`; `auto` takes a GPU if there is one."""
+    data: DataSettings = DataSettings()
+    tokenizer: TokenizerSettings = TokenizerSettings()
+    training: TrainingSettings = TrainingSettings()
+
+    @field_validator("train", "valid", mode="before")
+    @classmethod
+    def _one_or_several(cls, value: Any) -> Any:
+        return value if isinstance(value, list | tuple) else [] if value is None else [value]
+
+    @field_validator("objective", mode="before")
+    @classmethod
+    def _objectives_own_settings(cls, value: Any) -> Any:
+        if not isinstance(value, dict):
+            return value
+        name = str(value.get("name", DEFAULT_OBJECTIVE)).lower()
+        return objective_class(name).settings_class.parse(value | {"name": name}, "objective")
+
+    @field_serializer("reward", "select_by")
+    def _as_text(self, value: Any) -> Any:
+        """Functions are written as `module:name`."""
+        if isinstance(value, dict):
+            return {self._as_text(metric): weight for metric, weight in value.items()}
+        if value is None or isinstance(value, str):
+            return value
+        named = value if hasattr(value, "__qualname__") else type(value)
+        return f"{named.__module__}:{named.__qualname__}"
+
+    def as_plain(self) -> dict[str, Any]:
+        return self.model_dump(mode="json")
+
+    def completed(self, inherited: Blueprint | None) -> "Config":
+        """A copy in which every default is filled in. `inherited` is the trained model to start from, if any."""
+        if self.batch_tokens and self.batch_sentences:
+            raise PayoffError("Give batch_tokens or batch_sentences, not both.")
+        objective, kind = self.objective.model_copy(), objective_class(self.objective.name)
+        reward = objective.resolve(self.reward)
+        defaults = (_FINE_TUNING if inherited else PRESETS[self.model.name]._asdict()) | kind.defaults
+        filled = {
+            "langs": str(self._langs(inherited)),
+            "model": ModelChoice(name=self.model.name, **self.model.settings(inherited).model_dump()),
+            "objective": objective,
+            "reward": reward,
+            "select_by": self.select_by or (reward if kind.searches else "bleu"),
+            "vocab_size": self.vocab_size or defaults.get("vocab_size"),
+            "training": self.training.model_copy(
+                update={"learning_rate": self.training.learning_rate or defaults["learning_rate"]}
+            ),
+        }
+        if not (self.batch_tokens or self.batch_sentences):
+            key = "batch_sentences" if "batch_sentences" in defaults else "batch_tokens"
+            filled[key] = defaults[key]
+        return self.model_copy(update=filled)
+
+    def _langs(self, inherited: Blueprint | None) -> Langs:
+        if inherited is None and not self.langs:
+            raise PayoffError("Name the languages with --langs, such as --langs de-en.")
+        return inherited.require_langs(self.langs) if inherited else Langs.parse(self.langs or "")

@@ -1,0 +1,1 @@
+"""Translation models, and how they are stored."""

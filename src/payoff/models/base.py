@@ -1,0 +1,121 @@
+"""What every model offers to search and to the objectives."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from payoff.models.output import OutputLayer
+from payoff.models.tree import Tree, grouping
+from payoff.ops.layout import Grouping
+from payoff.ragged import Ragged
+from payoff.settings import Settings
+
+
+class Vocabulary(NamedTuple):
+    source_size: int
+    target_size: int
+    joint: bool
+
+
+class Memory(NamedTuple):
+    """The encoded sources. `rows` groups the source tokens; what `parts` holds is the model's affair."""
+
+    rows: Grouping
+    parts: tuple[Tensor, ...]
+
+    def detached(self) -> "Memory":
+        """A copy at which gradients stop and gather, so that many chunks can share one encoding."""
+        return Memory(self.rows, tuple(part.detach().requires_grad_() for part in self.parts))
+
+
+@dataclass
+class StepState(ABC):
+    """A decoder between steps. It starts with one row a source, and its rows stay sorted by source."""
+
+    rows: Grouping
+
+    @abstractmethod
+    def step(self, tokens: Tensor) -> Tensor:
+        """Each row reads its token [R] (EOS at first). Returns the output layer's input [R, E]."""
+
+    def reorder(self, parents: Tensor) -> None:
+        """Row i goes on from the old row `parents[i]`. Rows may be dropped or repeated."""
+        self.rows = Grouping(self.rows.source.index_select(0, parents), self.rows.count, self.rows.width)
+
+
+class ModelSettings(Settings):
+    architecture: str
+
+    def build(self, vocabulary: Vocabulary) -> "Model":
+        return self._model_class()(self, vocabulary)
+
+    @abstractmethod
+    def _model_class(self) -> type["Model"]: ...
+
+
+class Model(nn.Module, ABC):
+    output: OutputLayer
+
+    def __init__(self, settings: ModelSettings, vocabulary: Vocabulary) -> None:
+        super().__init__()
+        self.settings, self.vocabulary = settings, vocabulary
+
+    @abstractmethod
+    def encode(self, sources: Ragged) -> Memory:
+        """Encodes S sources, each ending in EOS."""
+
+    @abstractmethod
+    def decode(self, memory: Memory, tree: Tree) -> Tensor:
+        """The output layer's input [N, E] at every node."""
+
+    @abstractmethod
+    def align(self, memory: Memory, tree: Tree) -> Tensor:
+        """Every node's attention over its source: [N, longest source]."""
+
+    @abstractmethod
+    def start(self, memory: Memory, width: int) -> StepState:
+        """The state for a search that keeps at most `width` rows a source."""
+
+    @property
+    def device(self) -> torch.device:
+        return self.output.weight.device
+
+    @contextmanager
+    def without_dropout(self) -> Iterator[None]:
+        training = self.training
+        try:
+            self.eval()
+            yield
+        finally:
+            self.train(training)
+
+    def _flatten(self, sources: Ragged) -> tuple[Tensor, Grouping]:
+        return torch.as_tensor(sources.values, device=self.device), grouping(
+            sources.rows, len(sources), self.device
+        )
+
+    def _roots(self, memory: Memory, width: int) -> Grouping:
+        return Grouping(torch.arange(memory.rows.count, device=self.device), memory.rows.count, width)
+
+
+def embeddings(
+    vocabulary: Vocabulary, size: int, tied: bool
+) -> tuple[nn.Embedding, nn.Embedding, nn.Parameter]:
+    """The source and target embeddings and the output weight, drawn from N(0, 1 / size).
+
+    Tying makes the output weight the target embedding, and over a joint vocabulary the source's too.
+    """
+
+    def table(rows: int) -> nn.Embedding:
+        return nn.Embedding.from_pretrained(torch.randn(rows, size) * size**-0.5, freeze=False)
+
+    target = table(vocabulary.target_size)
+    source = target if tied and vocabulary.joint else table(vocabulary.source_size)
+    output = (target if tied else table(vocabulary.target_size)).weight
+    assert isinstance(output, nn.Parameter)
+    return source, target, output

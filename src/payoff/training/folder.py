@@ -1,0 +1,102 @@
+"""The run folder: who may write it, and the files in it."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+from torch import Tensor
+
+from payoff.atomic import is_vacant
+from payoff.errors import PayoffError
+from payoff.models.storage import WEIGHTS, TrainedModel
+from payoff.models.tensor_files import TensorFile, require_format, write_tensors
+from payoff.training.state import RunState
+
+CHECKPOINT_VERSION = 1
+_MARKER = ".payoff-run"
+
+
+class RunFolder:
+    def __init__(self, path: Path | str) -> None:
+        self.path = Path(path).expanduser()
+        self.config = self.path / "config.yaml"
+        self.metrics = self.path / "metrics.jsonl"
+        self.model = self.path / "model"
+        self.checkpoint = self.path / "checkpoint.safetensors"
+        self.snapshots = self.path / "snapshots"
+
+    def require_own(self) -> None:
+        """Refuses a folder in which a run would destroy something."""
+        if not is_vacant(self.path) and not (self.path / _MARKER).exists():
+            raise PayoffError(
+                f"{self.path} exists and is not a payoff run. Choose a new or empty folder for --out."
+            )
+        if (self.model / WEIGHTS).exists() and not self.checkpoint.exists():
+            raise PayoffError(
+                f"{self.path} holds a model but no checkpoint to resume from. To train it further, pass it as "
+                "--model, with another folder for --out."
+            )
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """Keeps other runs out. The lock dies with the process."""
+        lock = FileLock(self.path / ".lock", timeout=0)
+        try:
+            self.require_own()
+            self.path.mkdir(parents=True, exist_ok=True)
+            (self.path / _MARKER).touch()
+            lock.acquire()
+        except Timeout as error:
+            raise PayoffError(
+                f"Another run is writing {self.path}. Stop it, or choose another --out."
+            ) from error
+        except OSError as error:
+            raise PayoffError(f"Can't write {self.path}: {error.strerror}.") from error
+        try:
+            for folder in (self.path, self.model, self.snapshots):
+                for leftover in (*folder.glob(".*.partial"), *folder.glob(".tmp??????")):
+                    leftover.unlink()
+            yield
+        finally:
+            lock.release()
+
+    def read_checkpoint(self) -> TensorFile | None:
+        if not self.checkpoint.exists():
+            return None
+        file = TensorFile(self.checkpoint)
+        require_format(self.checkpoint, file.header.get("format_version"), CHECKPOINT_VERSION)
+        return file
+
+    def write_checkpoint(self, tensors: dict[str, Tensor], state: RunState, identity: dict[str, Any]) -> None:
+        state.log_bytes = self.metrics.stat().st_size if self.metrics.exists() else 0
+        header = {"format_version": CHECKPOINT_VERSION, "state": asdict(state), "identity": identity}
+        write_tensors(self.checkpoint, tensors, header)
+
+    def write_snapshot(self, trained: TrainedModel, step: int, keep: int) -> None:
+        if keep:
+            self.snapshots.mkdir(exist_ok=True)
+            trained.save_weights(self.snapshots / f"step-{step:09}.safetensors")
+            for old in self.snapshot_files()[:-keep]:
+                old.unlink()
+
+    def snapshot_files(self) -> list[Path]:
+        return sorted(self.snapshots.glob("step-*.safetensors"))
+
+    def append_metrics(self, line: dict[str, Any]) -> None:
+        try:
+            with self.metrics.open("ab") as file:
+                file.write(json.dumps(line, ensure_ascii=False).encode() + b"\n")
+        except OSError as error:
+            raise PayoffError(f"Can't write {self.metrics}: {error.strerror}.") from error
+
+    def rewind_metrics(self, size: int) -> None:
+        if self.metrics.exists() and self.metrics.stat().st_size > size:
+            os.truncate(self.metrics, size)
+
+    def read_metrics(self) -> list[dict[str, Any]]:
+        return [json.loads(line) for line in self.metrics.read_bytes().splitlines()]

@@ -1,0 +1,45 @@
+"""What makes two runs the same run, so that one may continue the other."""
+
+from typing import Any
+
+from payoff.config import Config
+from payoff.errors import PayoffError
+
+_BUDGETS = ("steps", "minutes", "epochs")
+# The data's fingerprint stands in for where it lies and how it is read.
+_FREE = (
+    *("out", "device", "train", "valid", "data.", "reward", "select_by"),
+    *(
+        f"training.{key}"
+        for key in ("chunk_tokens", "checkpoint_steps", "snapshots", "log_steps", "tensorboard")
+    ),
+)
+
+
+def identity_of(config: Config, **fingerprints: str | None) -> dict[str, Any]:
+    """Every setting that changes what is learnt, by its dotted key."""
+    flat: dict[str, Any] = {}
+    for name, value in config.as_plain().items():
+        flat |= (
+            {f"{name}.{key}": inner for key, inner in value.items()}
+            if isinstance(value, dict)
+            else {name: value}
+        )
+    kept = {
+        key: value for key, value in flat.items() if key not in _FREE and f"{key.split('.')[0]}." not in _FREE
+    }
+    return kept | {"train weights": [corpus.weight for corpus in config.train]} | fingerprints
+
+
+def require_same_run(before: dict[str, Any], now: dict[str, Any], folder: object) -> None:
+    """Only the settings that both have are compared, so a later release may add its own."""
+    for key in (key for key in now if key in before and before[key] != now[key]):
+        if key in _BUDGETS and before[key] and now[key] and now[key] > before[key]:
+            continue
+        change = f"{key} was {before[key]} and is now {now[key]}"
+        if key == "data":
+            change = "the training or validation data has changed, or its limits have"
+        raise PayoffError(
+            f"{folder} holds a different run: {change}. Repeat that run's settings to continue it (a larger "
+            "budget is fine), or choose another --out."
+        )

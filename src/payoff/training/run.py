@@ -1,0 +1,186 @@
+"""From a configuration to a trained model."""
+
+import logging
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+import yaml
+
+from payoff.atomic import write_text
+from payoff.config import Config
+from payoff.data import PreparedData
+from payoff.data.batching import TrainingSet
+from payoff.devices import explaining_memory, keep_freed_memory, pick_device, without_denormals
+from payoff.errors import PayoffError
+from payoff.languages import Langs
+from payoff.metrics import Metric, create_metric
+from payoff.models.presets import PRESETS
+from payoff.models.storage import WEIGHTS, Blueprint, TrainedModel
+from payoff.objectives import objective_class
+from payoff.objectives.base import Objective, Task
+from payoff.objectives.rewarding import Rewarder
+from payoff.objectives.tally import Tally
+from payoff.preparation import prepare
+from payoff.search.translator import Translator
+from payoff.text import Tokenizer
+from payoff.training.folder import RunFolder
+from payoff.training.identity import identity_of, require_same_run
+from payoff.training.trainer import Trainer
+from payoff.training.validation import Validator
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Run:
+    """A finished run."""
+
+    path: Path
+    steps: int
+    best_step: int
+    best: dict[str, float]
+    """The validation figures of the model that was kept."""
+
+    @property
+    def metrics(self) -> list[dict[str, Any]]:
+        """The lines of `metrics.jsonl`."""
+        return RunFolder(self.path).read_metrics()
+
+    def load(self, device: str = "auto") -> Translator:
+        return Translator.load([self.path], device)
+
+
+def train(config: Config) -> Run:
+    if not config.out:
+        raise PayoffError("Name the run's folder with --out.")
+    folder = RunFolder(config.out)
+    folder.require_own()
+    keep_freed_memory()
+    with ExitStack() as stack:
+        trainer = assemble(config, folder, stack)
+        stack.enter_context(without_denormals())
+        state = trainer.run()
+    if state.collapse:
+        raise PayoffError(
+            f"Training stopped at step {state.step}, because the model collapsed: {state.collapse}. {folder.model} "
+            f"holds the best model, of step {state.best_step}. Look at the candidates in the log for a gamed "
+            "reward, or try a lower training.learning_rate."
+        )
+    assert state.best is not None
+    log.info("The best model, of step %d, is in %s", state.best_step, folder.model)
+    return Run(folder.path, state.step, state.best_step, state.best)
+
+
+def assemble(config: Config, folder: RunFolder, stack: ExitStack) -> Trainer:
+    """Takes the folder and builds the trainer, at the checkpoint if there is one. `stack` owns what stays open."""
+    device = pick_device(config.device)
+    # A run continues from its own folder, whatever has become of the model that it started from.
+    origin = None
+    if config.model.is_trained:
+        origin = folder.model if folder.checkpoint.exists() else config.model.folder()
+    inherited = Blueprint.load(origin) if origin else None
+    config = config.completed(inherited)
+    langs = Langs.parse(config.langs or "")
+    kind = objective_class(config.objective.name)
+    if kind.searches and not config.model.is_trained:
+        raise PayoffError(_needs_a_trained_model(config))
+    reward = stack.enter_context(closing(create_metric(config.reward, langs.target)))
+    selector: Metric | None = reward
+    if config.select_by != config.reward:
+        selector = (
+            None
+            if config.select_by == "perplexity"
+            else stack.enter_context(closing(create_metric(config.select_by, langs.target)))
+        )
+
+    prepared = prepare(config, inherited.tokenizer if inherited else None)
+    for line in prepared.summary():
+        log.info("%s", line)
+    data = TrainingSet(prepared.stores, [corpus.weight for corpus in config.train])
+    longest = max(int(data.source_lengths.max()) - 1, inherited.longest_source if inherited else 0)
+    blueprint = Blueprint(config.model.settings(inherited), prepared.tokenizer, langs, longest)
+    validator = Validator(prepared.valid, selector, reward if kind.searches else None, langs.target)
+    identity = identity_of(
+        config,
+        data=prepared.fingerprint,
+        reward=reward.fingerprint,
+        select_by=selector and selector.fingerprint,
+    )
+
+    stack.enter_context(folder.held())
+    checkpoint = folder.read_checkpoint()
+    if checkpoint:
+        require_same_run(checkpoint.header["identity"], identity, folder.path)
+    stack.enter_context(torch.random.fork_rng([device] if device.type == "cuda" else []))
+    torch.manual_seed(config.seed)
+    with explaining_memory("The model itself doesn't fit: lower vocab_size or choose a smaller model."):
+        trained = TrainedModel(blueprint, blueprint.build())
+        if origin and not checkpoint:
+            trained.load_weights(origin / WEIGHTS)
+        trained.model.to(device)
+        objective = _objective(config, trained, data, prepared, reward)
+        trainer = Trainer(config, identity, folder, data, trained, objective, validator)
+    if checkpoint:
+        trainer.restore(checkpoint)
+        log.info("Continuing from step %d", trainer.state.step)
+    else:
+        blueprint.save(folder.model)
+    write_text(folder.config, yaml.safe_dump(config.as_plain(), sort_keys=False, allow_unicode=True))
+    size = sum(parameter.numel() for parameter in trained.model.parameters())
+    log.info(
+        "Training %s (%s parameters) with %s on %s",
+        config.model.name,
+        f"{size:,}",
+        config.objective.name,
+        device,
+    )
+    return trainer
+
+
+def _objective(
+    config: Config,
+    trained: TrainedModel,
+    data: TrainingSet,
+    prepared: PreparedData[Tokenizer],
+    reward: Metric,
+) -> Objective[Any, Any]:
+    chunk_tokens = config.training.chunk_tokens or (4096 if trained.model.device.type == "cpu" else 32768)
+    if config.training.accumulate > 1:
+        one_batch = (
+            round(config.batch_sentences * data.lengths.mean())
+            if config.batch_sentences
+            else config.batch_tokens
+        )
+        chunk_tokens = min(chunk_tokens, one_batch or chunk_tokens)
+    tally = Tally()
+    rewarder = Rewarder(reward, prepared.tokenizer, tally)
+    task = Task(trained.model, rewarder, tally, data.target_counts, float(data.lengths.mean()), chunk_tokens)
+    objective = objective_class(config.objective.name)(config.objective, task)
+    if objective.needs_references and not data.has_targets:
+        names = [
+            corpus.corpus
+            for corpus, store in zip(config.train, data.stores, strict=True)
+            if store.target is None
+        ]
+        raise PayoffError(
+            f"{names[0]} has no {trained.blueprint.langs.target} side, and {config.objective.name} with these "
+            "settings needs references. Source text alone serves mrt, rloo, grpo and reinforce, with a reward "
+            "that takes no references."
+        )
+    return objective
+
+
+def _needs_a_trained_model(config: Config) -> str:
+    assert config.model.name in PRESETS
+    corpora = [f"--train {corpus.corpus}" for corpus in config.train] + [
+        f"--valid {name}" for name in config.valid
+    ]
+    return (
+        f"The objective {config.objective.name} learns from a model's own translations, so it needs a trained "
+        f"model, and {config.model.name} is a fresh one. First run\n"
+        f"  payoff train --langs {config.langs} {' '.join(corpora)} --model {config.model.name} --out runs/ce\n"
+        "and then repeat this command with --model runs/ce."
+    )

@@ -1,0 +1,70 @@
+"""How far a run has come, and what follows: the learning rate, when to validate and when to stop."""
+
+import math
+from dataclasses import dataclass
+
+from payoff.training.settings import TrainingSettings
+from payoff.training.state import RunState
+
+_VALIDATIONS = 5
+_FEWEST_VALID_STEPS, _MOST_VALID_STEPS = 100, 5000
+_PATIENCE = 5
+
+
+@dataclass
+class Schedule:
+    """With several budgets, the first to run out counts."""
+
+    settings: TrainingSettings
+    steps: int | None
+    minutes: float | None
+    epochs: float | None
+    epoch_steps: int = 1
+
+    @property
+    def has_budget(self) -> bool:
+        return bool(self.steps or self.minutes or self.epochs)
+
+    def progress(self, state: RunState) -> float | None:
+        spent = state.step, state.train_seconds / 60, state.epoch + state.batch / self.epoch_steps
+        budgets = self.steps, self.minutes, self.epochs
+        return max(
+            (min(1, used / budget) for used, budget in zip(spent, budgets, strict=True) if budget),
+            default=None,
+        )
+
+    def learning_rate(self, state: RunState) -> float:
+        settings, progress = self.settings, self.progress(state)
+        assert settings.learning_rate is not None
+        if settings.schedule == "constant":
+            return settings.learning_rate
+        longest = (
+            settings.warmup_steps if settings.warmup_steps is not None else 4000 if self.has_budget else 200
+        )
+        warmth = (state.step + 1) / max(longest, 1)
+        if progress is None:
+            return settings.learning_rate * min(1, warmth) * 0.5**state.halvings
+        # The warm-up counts this update as made, or a short run would waste its first.
+        ahead = max(
+            progress * (state.step + 1) / max(state.step, 1), (state.step + 1) / (self.steps or math.inf)
+        )
+        warmth = max(warmth, ahead / settings.warmup if settings.warmup else 1)
+        return settings.learning_rate * min(1, warmth, (1 - progress) / (1 - settings.warmup))
+
+    def is_over(self, state: RunState) -> bool:
+        patience = self.settings.patience or (math.inf if self.has_budget else _PATIENCE)
+        return self.progress(state) == 1 or state.stalls >= patience or state.collapse is not None
+
+    def validation_is_due(self, state: RunState) -> bool:
+        progress = self.progress(state)
+        if state.step in (0, state.validated_step):
+            return False
+        if progress == 1:
+            return True
+        if self.settings.valid_steps:
+            return state.step % self.settings.valid_steps == 0
+        since = state.step - max(state.validated_step, 0)
+        if progress is None:
+            return since >= min(max(self.epoch_steps, _FEWEST_VALID_STEPS), _MOST_VALID_STEPS)
+        stages = [int(share * _VALIDATIONS + 1e-9) for share in (state.validated_progress, progress)]
+        return stages[1] != stages[0] or since >= _MOST_VALID_STEPS

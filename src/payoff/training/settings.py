@@ -1,0 +1,46 @@
+"""The `training` section of the configuration."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from payoff.settings import Settings
+
+
+class TrainingSettings(Settings):
+    optimizer: Literal["soap", "adam"] = "soap"
+    """`soap` is Adam in the eigenbasis of each inner matrix's gradients. It learns more from each batch."""
+    learning_rate: float | None = Field(None, gt=0, le=1)
+    """The peak rate. By default the objective's own, or the preset's, or 3e-4 for a trained model."""
+    schedule: Literal["fitted", "constant"] = "fitted"
+    """`fitted` warms up, then falls to 0 as the budget ends; without one, it halves when validation stalls."""
+    warmup: float = Field(0.1, ge=0, lt=1)
+    """The share of the budget spent warming up, which takes at most `warmup_steps`."""
+    warmup_steps: int | None = Field(None, ge=0)
+    """The longest warm-up: by default 4000 updates with a budget and 200 without."""
+    betas: tuple[float, float] = (0.9, 0.98)
+    """Adam's decay rates."""
+    weight_decay: float = Field(0.0, ge=0)
+    """Decoupled weight decay on matrices."""
+    clip: float | None = Field(1.0, gt=0)
+    """The largest gradient norm; null for no clipping."""
+    accumulate: int = Field(1, ge=1)
+    """Batches whose gradients make one update."""
+    sort_window: int = Field(20, ge=1)
+    """Pairs are grouped by length within this many batches' worth of shuffled data."""
+    chunk_tokens: int | None = Field(None, ge=1)
+    """The most tokens held for a backward pass: by default 4096 on a CPU and 32768 on a GPU. Lower it
+    to save memory; the update stays the same."""
+    valid_steps: int | None = Field(None, ge=1)
+    """Updates between validations. By default a fifth of the budget or, without one, an epoch but at
+    least 100 updates; and never over 5000."""
+    patience: int | None = Field(None, ge=1)
+    """Stop after this many validations without a better model. By default 5 without a budget, and never with one."""
+    checkpoint_steps: int = Field(500, ge=1)
+    """Updates between checkpoints. There is also one at every validation, and on SIGTERM or Ctrl-C."""
+    snapshots: int = Field(3, ge=0)
+    """How many of the last validated weights to keep for `payoff average`."""
+    log_steps: int = Field(50, ge=1)
+    """Updates between lines of `metrics.jsonl`."""
+    tensorboard: bool = False
+    """Also log to the run's `tensorboard` folder."""

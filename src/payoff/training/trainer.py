@@ -1,0 +1,195 @@
+"""The training loop. It knows no concrete model or objective."""
+
+import logging
+import math
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from payoff.config import Config
+from payoff.data.batching import Batch, TrainingSet
+from payoff.devices import explaining_memory
+from payoff.errors import PayoffError
+from payoff.models.storage import WEIGHTS, Decoding, TrainedModel
+from payoff.models.tensor_files import TensorFile, tensors_of
+from payoff.objectives.base import Objective
+from payoff.objectives.gradient import accumulate_gradient
+from payoff.objectives.tally import Tally
+from payoff.ragged import Array
+from payoff.search.rules import RULES
+from payoff.training.folder import RunFolder
+from payoff.training.interrupts import Interrupted, Interrupts
+from payoff.training.optimizer import Optimizer
+from payoff.training.reporting import Reporter
+from payoff.training.schedule import Schedule
+from payoff.training.state import RunState
+from payoff.training.validation import Validator, collapse
+
+log = logging.getLogger(__name__)
+
+_MOST_SKIPPED_IN_A_ROW = 10
+
+
+@dataclass
+class Trainer:
+    config: Config
+    identity: dict[str, Any]
+    folder: RunFolder
+    data: TrainingSet
+    trained: TrainedModel
+    objective: Objective[Any, Any]
+    validator: Validator
+    state: RunState = field(default_factory=RunState)
+
+    def __post_init__(self) -> None:
+        config = self.config
+        self.optimizer = Optimizer(self.trained.model, self.objective, config.training)
+        self.schedule = Schedule(config.training, config.steps, config.minutes, config.epochs)
+        self.reporter = Reporter(self.folder, config.training.tensorboard)
+        self.interrupts, self.tally = Interrupts(), Tally()
+
+    def restore(self, checkpoint: TensorFile) -> None:
+        checkpoint.fill(self._tensors())
+        self.state = RunState(**checkpoint.header["state"])
+        self.tally.sums, self.tally.examples = self.state.sums, self.state.examples
+        self._publish()
+
+    def run(self) -> RunState:
+        state, settings = self.state, self.config.training
+        self.folder.rewind_metrics(state.log_bytes)
+        self._plan_epoch()
+        with self.interrupts.caught(), self.reporter.opened(state.step):
+            try:
+                if self.config.model.is_trained and state.start is None:
+                    self._validate()
+                while True:
+                    if self.schedule.validation_is_due(state):
+                        self._validate()
+                    if self.schedule.is_over(state):
+                        return state
+                    self._update()
+                    if state.step % settings.checkpoint_steps == 0 and not self.schedule.validation_is_due(
+                        state
+                    ):
+                        with self.interrupts.deferred():
+                            self._save()
+            except Interrupted:
+                # A step 0 that is validated is saved already, from before the objective's `begin`.
+                with self.interrupts.deferred():
+                    if state.step:
+                        self._save()
+                    log.warning("Stopped at step %d. The same command continues the run.", state.step)
+                raise
+
+    def _plan_epoch(self) -> None:
+        config = self.config
+        size = (config.batch_sentences or config.batch_tokens or 1) * config.training.accumulate
+        self._batches: list[Array] = self.data.epoch(
+            config.seed, self.state.epoch, size, not config.batch_sentences, config.training.sort_window
+        )
+        self.schedule.epoch_steps = len(self._batches)
+
+    def _first_batches(self) -> Iterator[Batch]:
+        return (Batch.of(self.data, ids, (self.config.seed, 0)) for ids in self._batches)
+
+    def _update(self) -> None:
+        state, task, started = self.state, self.objective.task, time.perf_counter()
+        task.step, task.progress = state.step, self.schedule.progress(state)
+        seed = self.config.seed, state.step, 1
+        batch = Batch.of(self.data, self._batches[state.batch], seed)
+        with explaining_memory(f"Lower training.chunk_tokens, which is {task.chunk_tokens}."):
+            if state.step == 0:
+                with self.trained.model.without_dropout():
+                    self.objective.begin(self._first_batches())
+            torch.manual_seed(int(np.random.SeedSequence(seed).generate_state(1)[0]))
+            self.optimizer.gradient.zero_()
+            loss = accumulate_gradient(self.objective, batch)
+        with self.interrupts.deferred():
+            rate, total = self.schedule.learning_rate(state), float(loss.total)
+            norm = self.optimizer.step(rate, loss.size) if math.isfinite(total) else math.nan
+            if math.isfinite(norm):
+                task.tally.add("loss", total, loss.size)
+                task.tally.add("gradient_norm", norm, 1)
+                task.tally.move_to(self.tally)
+                state.skipped_in_a_row = 0
+            else:
+                self._skip()
+            state.step, state.batch = state.step + 1, state.batch + 1
+            state.target_tokens += batch.target_tokens
+            state.source_sentences += len(batch)
+            if state.batch == len(self._batches):
+                state.epoch, state.batch = state.epoch + 1, 0
+                self._plan_epoch()
+            state.train_seconds += time.perf_counter() - started
+            progress = self.schedule.progress(state)
+            self.reporter.advance(state, progress)
+            if (
+                state.step == 1
+                or state.step % self.config.training.log_steps == 0
+                or self.schedule.validation_is_due(state)
+            ):
+                self.reporter.record(state, progress, self.tally.take_means() | {"learning_rate": rate})
+
+    def _skip(self) -> None:
+        self.objective.task.tally.take_means()
+        self.state.skipped_in_a_row += 1
+        log.warning("Update %d is skipped: its loss or gradient is not finite.", self.state.step + 1)
+        if self.state.skipped_in_a_row >= _MOST_SKIPPED_IN_A_ROW:
+            raise PayoffError(
+                f"The loss or its gradient was not finite for {_MOST_SKIPPED_IN_A_ROW} updates in a row, none of "
+                "which was applied. Try a lower training.learning_rate, or a reward on a smaller scale."
+            )
+
+    def _validate(self) -> None:
+        state, objective, own = self.state, self.objective, self.trained.decoding
+        rule, beams = (objective.rule, objective.beams) if state.step else (RULES[own.rule], (own.beam,))
+        figures, decoding = self.validator(self.trained, rule, beams)
+        with self.interrupts.deferred():
+            progress = self.schedule.progress(state)
+            self.reporter.record(state, progress, figures, self.tally.examples)
+            state.validated_step, state.validated_progress = state.step, progress or 0
+            state.validated_decoding = decoding._asdict()
+            if state.step == 0:
+                state.start = figures
+            elif state.start and objective.searches:
+                state.collapse = collapse(state.start, figures)
+            if not state.collapse and (not state.best or self._improves(figures, state.best)):
+                state.best, state.best_step, state.stalls = figures, state.step, 0
+            else:
+                state.stalls, state.halvings = state.stalls + 1, state.halvings + 1
+            self._save()
+            self._publish()
+
+    def _improves(self, figures: dict[str, float], best: dict[str, float]) -> bool:
+        # An early model may score 0 for a while; perplexity then tells whether it is learning.
+        now, before = (
+            (self.validator.merit(own), -own.get("valid_perplexity", 0)) for own in (figures, best)
+        )
+        return now > before
+
+    def _publish(self) -> None:
+        """Writes the weights just validated. It follows their checkpoint, so a resumed run can redo it."""
+        state = self.state
+        if state.validated_step != state.step or state.collapse:
+            return
+        self.trained.decoding = Decoding(**state.validated_decoding)
+        if state.best_step == state.step:
+            self.trained.save_weights(self.folder.model / WEIGHTS)
+        if state.step:
+            self.folder.write_snapshot(self.trained, state.step, self.config.training.snapshots)
+
+    def _save(self) -> None:
+        self.state.sums, self.state.examples = self.tally.sums, self.tally.examples
+        self.folder.write_checkpoint(self._tensors(), self.state, self.identity)
+
+    def _tensors(self) -> dict[str, Tensor]:
+        return (
+            tensors_of(self.trained.model, "model.")
+            | tensors_of(self.objective, "objective.")
+            | self.optimizer.state()
+        )
