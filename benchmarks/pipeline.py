@@ -48,9 +48,7 @@ def run(folder: Path, command: list[str | Path], reads: str = os.devnull, writes
     environment = {**os.environ, "PAYOFF_CACHE": str(folder / "cache"), "PYTHONUTF8": "1"}
     with (folder / reads).open("rb") as stdin, (folder / writes).open("wb") as stdout:
         start = time.perf_counter()
-        done = subprocess.run(
-            command, stdin=stdin, stdout=stdout, stderr=subprocess.PIPE, cwd=folder, env=environment
-        )
+        done = subprocess.run(command, stdin=stdin, stdout=stdout, stderr=subprocess.PIPE, cwd=folder, env=environment)
     if done.returncode:
         sys.exit(f"{' '.join(map(str, command))} failed:\n{done.stderr.decode()[-2000:]}")
     return time.perf_counter() - start
@@ -69,12 +67,8 @@ def time_peers(folder: Path, merges: int, jobs: int) -> float:
         moses: list[str | Path] = [TOOLS / "sacremoses", "-q", "-l", language, "-j", str(jobs)]
         seconds += run(folder, [*moses, "normalize", "tokenize"], f"train.{language}", f"tok.{language}")
         # With a model that doesn't exist yet, `truecase` learns it first.
-        seconds += run(
-            folder, [*moses, "truecase", "-m", f"case.{language}"], f"tok.{language}", f"tc.{language}"
-        )
-    (folder / "both").write_bytes(
-        b"".join((folder / f"tc.{language}").read_bytes() for language in LANGUAGES)
-    )
+        seconds += run(folder, [*moses, "truecase", "-m", f"case.{language}"], f"tok.{language}", f"tc.{language}")
+    (folder / "both").write_bytes(b"".join((folder / f"tc.{language}").read_bytes() for language in LANGUAGES))
     bpe, workers = TOOLS / "subword-nmt", ["--num-workers", str(jobs)]
     seconds += run(folder, [bpe, "learn-bpe", "-s", str(merges), "-i", "both", "-o", "codes", *workers])
     for language in LANGUAGES:

@@ -82,9 +82,7 @@ def benchmark(data: Path, work: Path, size: int, steps: int) -> tuple[Cost, Cost
         lambda: any(cache.glob("prepared/*/inventory.json")),
     )
     second = measure(
-        [*train, "--steps", str(steps), "--out", str(work / "second")],
-        cache,
-        lambda: has_updated(work / "second"),
+        [*train, "--steps", str(steps), "--out", str(work / "second")], cache, lambda: has_updated(work / "second")
     )
     return first, second
 

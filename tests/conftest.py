@@ -1,7 +1,19 @@
+import io
+import logging
 import os
+import signal
+import sys
+from collections import namedtuple
 from pathlib import Path
 
 import pytest
+from tiny import SMALL_MODELS
+
+import payoff
+from payoff.cli import main
+from payoff.data.demo import generate
+
+Finished = namedtuple("Finished", "status out err")
 
 
 @pytest.fixture(scope="session")
@@ -18,3 +30,52 @@ def private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PAYOFF_CACHE", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+@pytest.fixture(scope="session")
+def corpus(tmp_path_factory):
+    """A folder with small generated `train` and `valid` corpora."""
+    folder = tmp_path_factory.mktemp("corpus")
+    pairs = generate(620, seed=1)
+    for name, part in (("train", pairs[:600]), ("valid", pairs[600:])):
+        for language, lines in zip(("de", "en"), zip(*part, strict=True), strict=True):
+            (folder / f"{name}.{language}").write_text("".join(f"{line}\n" for line in lines), "utf-8")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def quick(corpus):
+    """Keywords for `payoff.train` that take a second or less; a model and a budget are still to be added."""
+    return {"langs": "de-en", "train": str(corpus / "train"), "valid": str(corpus / "valid"), "device": "cpu"}
+
+
+@pytest.fixture(scope="session")
+def runs(quick, tmp_path_factory):
+    """A briefly trained run of each architecture, with one vocabulary. Tests must not change them."""
+    folder = tmp_path_factory.mktemp("runs")
+    training = {"valid_steps": 75, "learning_rate": 1e-2}
+    return {
+        name: payoff.train(**quick, model=model, steps=150, batch_tokens=400, training=training, out=folder / name).path
+        for name, model in SMALL_MODELS.items()
+    }
+
+
+@pytest.fixture
+def command(monkeypatch, capsys):
+    """Runs the command line in this process, and returns its exit status, output and messages."""
+
+    def run(*arguments, stdin=""):
+        monkeypatch.setattr(sys, "argv", ["payoff", *map(str, arguments)])
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin.encode())))
+        logger, handler = logging.getLogger("payoff"), signal.getsignal(signal.SIGTERM)
+        with monkeypatch.context() as patch, pytest.raises(SystemExit) as stop:
+            for name in ("handlers", "propagate", "level"):
+                patch.setattr(logger, name, getattr(logger, name))
+            main()
+        logger.setLevel(logger.level)
+        signal.signal(signal.SIGTERM, handler)
+        out, err = capsys.readouterr()
+        status = stop.value.code
+        return Finished(1, out, f"{err}{status}\n") if isinstance(status, str) else Finished(status or 0, out, err)
+
+    return run

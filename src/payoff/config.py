@@ -14,7 +14,7 @@ from payoff.models.storage import Blueprint, model_folder
 from payoff.objectives import objective_class
 from payoff.objectives.base import ObjectiveSettings
 from payoff.settings import Settings
-from payoff.text import TokenizerSettings
+from payoff.text import Tokenizer, TokenizerSettings
 from payoff.training.settings import TrainingSettings
 
 DEFAULT_MODEL, DEFAULT_OBJECTIVE = "transformer-small", "ce"
@@ -152,7 +152,20 @@ class Config(Settings):
         if not (self.batch_tokens or self.batch_sentences):
             key = "batch_sentences" if "batch_sentences" in defaults else "batch_tokens"
             filled[key] = defaults[key]
-        return self.model_copy(update=filled)
+        return self.model_copy(update=filled | (self._vocabulary_of(inherited.tokenizer) if inherited else {}))
+
+    def _vocabulary_of(self, tokenizer: Tokenizer) -> dict[str, Any]:
+        size = max(tokenizer.source_size, tokenizer.target_size)
+        other_kind = "name" in self.tokenizer.model_fields_set and self.tokenizer.name != tokenizer.name
+        if other_kind or (self.vocab_size or size) < size:
+            raise PayoffError(
+                f"A trained model keeps its own vocabulary, and that of {self.model.name} is {tokenizer.name} "
+                f"with {size:,} tokens. Leave out vocab_size and tokenizer."
+            )
+        return {
+            "vocab_size": size,
+            "tokenizer": TokenizerSettings.parse({"name": tokenizer.name, "joint": tokenizer.joint}),
+        }
 
     def _langs(self, inherited: Blueprint | None) -> Langs:
         if inherited is None and not self.langs:

@@ -15,9 +15,7 @@ class Langs(NamedTuple):
         """Reads `de-en`. Codes that hold a hyphen themselves are joined by a colon: `pt-BR:en`."""
         codes = re.split("[:,]" if re.search("[:,]", text) else "-", text.strip())
         if len(codes) != 2 or not all(re.fullmatch(r"[\w-]+", code) for code in codes):
-            raise PayoffError(
-                f"Can't read the languages '{text}'. Write source-target, such as de-en or pt_BR-en."
-            )
+            raise PayoffError(f"Can't read the languages '{text}'. Write source-target, such as de-en or pt_BR-en.")
         return cls(*codes)
 
     def __str__(self) -> str:

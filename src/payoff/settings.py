@@ -22,9 +22,7 @@ class Settings(BaseModel):
             problem = error.errors()[0]
         prefix = f"{section}." if section else ""
         known = [prefix + key for key in cls.dotted_keys()]
-        path = [
-            prefix + ".".join(map(str, problem["loc"][:end])) for end in range(len(problem["loc"]), 0, -1)
-        ]
+        path = [prefix + ".".join(map(str, problem["loc"][:end])) for end in range(len(problem["loc"]), 0, -1)]
         if problem["type"] == "extra_forbidden":
             # A key in the wrong section is a likelier mistake than a misspelling.
             moved = [key for key in known if key.split(".")[-1] == problem["loc"][-1]]

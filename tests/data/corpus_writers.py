@@ -91,25 +91,15 @@ WRITERS = {
     "compressed prefix": compressed_prefix,
     "tsv": lambda folder, pairs: tsv(folder / "c.tsv", pairs),
     "tsv with a title": lambda folder, pairs: tsv(folder / "c.txt", [["My corpus"], [], *pairs, ["", ""]]),
-    "tsv with a header": lambda folder, pairs: tsv(
-        folder / "c.tsv", [("EN", "DE"), *(p[::-1] for p in pairs)]
-    ),
+    "tsv with a header": lambda folder, pairs: tsv(folder / "c.tsv", [("EN", "DE"), *(p[::-1] for p in pairs)]),
     "tsv from a spreadsheet": lambda folder, pairs: table(
-        folder / "c.tsv",
-        [("de", "en"), *((de.replace(" ", "\n", 1), en) for de, en in pairs)],
-        delimiter="\t",
+        folder / "c.tsv", [("de", "en"), *((de.replace(" ", "\n", 1), en) for de, en in pairs)], delimiter="\t"
     ),
     "csv": lambda folder, pairs: table(folder / "c.csv", pairs),
     "csv with semicolons": lambda folder, pairs: table(folder / "c.csv", pairs, delimiter=";"),
     "csv from a spreadsheet": lambda folder, pairs: table(
         folder / "C.CSV",
-        [
-            ("", "Export", "Monday"),
-            (),
-            ("", "Deutsch", " Englisch "),
-            *(("", *p) for p in pairs),
-            ("", "", ""),
-        ],
+        [("", "Export", "Monday"), (), ("", "Deutsch", " Englisch "), *(("", *p) for p in pairs), ("", "", "")],
         "utf-8-sig",
         delimiter=";",
     ),

@@ -77,9 +77,7 @@ def test_other_columns_come_along(tmp_path):
     def columns(name):
         return [pair.columns for pair in open_corpus(name, DE_EN, DataSettings())]
 
-    assert columns(tsv(tmp_path / "c.tsv", [("de", "Must Have", "en"), ("a", "x", "b")])) == [
-        {"must_have": "x"}
-    ]
+    assert columns(tsv(tmp_path / "c.tsv", [("de", "Must Have", "en"), ("a", "x", "b")])) == [{"must_have": "x"}]
     assert columns(tsv(tmp_path / "c.tsv", [("a", "b", "x", "")])) == [{"column3": "x"}]
     record = {"translation": {"de": "a", "en": "b"}, "terms": ["x", 1]}
     assert columns(write(tmp_path / "c.jsonl", json.dumps(record))) == [{"terms": ["x", 1]}]

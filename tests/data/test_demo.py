@@ -61,8 +61,7 @@ def test_the_parts_share_no_source(tmp_path):
     sources = set()
     for part, size in [("train", 6000), ("valid", 200), ("test", 300)]:
         german, english = (
-            (tmp_path / "corpus" / f"{part}.{language}").read_text("utf-8").splitlines()
-            for language in ("de", "en")
+            (tmp_path / "corpus" / f"{part}.{language}").read_text("utf-8").splitlines() for language in ("de", "en")
         )
         assert len(german) == len(english) == size
         sources.update(german)

@@ -55,9 +55,7 @@ def test_a_wrong_checksum_is_refused_and_not_kept(small_multi30k, origin, cache)
 def test_offline_the_message_says_what_to_put_where(small_multi30k, origin, cache):
     fetched = {path.name: path.read_bytes() for path in origin.iterdir()}
     (origin / "val.de.gz").unlink()
-    with pytest.raises(
-        PayoffError, match=r"Download http.*val\.de\.gz and http.*val\.en\.gz into .*multi30k"
-    ):
+    with pytest.raises(PayoffError, match=r"Download http.*val\.de\.gz and http.*val\.en\.gz into .*multi30k"):
         read("multi30k:valid")
     for name, content in fetched.items():
         (cache / "multi30k" / name).write_bytes(content)

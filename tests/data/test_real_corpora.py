@@ -42,10 +42,7 @@ def test_xliff(real_data, number, count):
         return tidy(re.sub(r"<(bpt|ept|ph)\b[^>]*[^/]>.*?</\1>|<[^>]*>", "", markup))
 
     units = re.findall(r"<trans-unit id.*?</trans-unit>", path.read_text("utf-8"), re.DOTALL)
-    sides = [
-        [re.search(f"<{tag}>(.*?)</{tag}>|$", unit, re.DOTALL) for tag in ("source", "target")]
-        for unit in units
-    ]
+    sides = [[re.search(f"<{tag}>(.*?)</{tag}>|$", unit, re.DOTALL) for tag in ("source", "target")] for unit in units]
     pairs = read(path, Langs("en", "ja"))
     assert len(pairs) == count
     assert pairs == [(bare(source[1] or ""), bare(target[1] or "")) for source, target in sides]

@@ -18,9 +18,7 @@ def assert_equal_to(metric, segments, corpus_oracle, sentence_oracle, to_reward=
     expected = [to_reward(sentence_oracle.sentence_score(*pair).score) for pair in pairs]
     assert metric.rewards(segments) == pytest.approx(expected, abs=1e-12)
     sets = list(zip_longest(*segments.references))
-    assert metric.score(segments) == pytest.approx(
-        corpus_oracle.corpus_score(segments.hypotheses, sets).score
-    )
+    assert metric.score(segments) == pytest.approx(corpus_oracle.corpus_score(segments.hypotheses, sets).score)
     assert f"nrefs:var|{metric.signature}" == str(corpus_oracle.get_signature())
 
 
@@ -55,9 +53,7 @@ def test_chrf(awkward, spec, options):
 
 def test_chrf_beta():
     expected = CHRF(beta=1).sentence_score("a cat", ["the cat sat"]).score
-    assert create_metric("chrf(beta=1)").score(Segments(["a cat"], [["the cat sat"]])) == pytest.approx(
-        expected
-    )
+    assert create_metric("chrf(beta=1)").score(Segments(["a cat"], [["the cat sat"]])) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(
@@ -80,9 +76,7 @@ def test_ter(awkward, spec, language, options):
 def test_ter_within_and_beyond_the_limits_of_its_search(length, reference_length, vocabulary, cases):
     rng, metric = random.Random(length), create_metric("ter")
     for _ in range(cases):
-        texts = [
-            " ".join(str(rng.randrange(vocabulary)) for _ in range(n)) for n in (length, reference_length)
-        ]
+        texts = [" ".join(str(rng.randrange(vocabulary)) for _ in range(n)) for n in (length, reference_length)]
         expected = TER().sentence_score(texts[0], texts[1:]).score
         assert metric.score(Segments(texts[:1], [texts[1:]])) == pytest.approx(expected)
 

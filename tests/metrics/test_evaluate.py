@@ -39,18 +39,14 @@ def test_the_bootstrap_equals_sacrebleus(draws_at_once, monkeypatch):
     oracles = {"bleu": BLEU(references=[REFERENCES]), "chrf": CHRF(references=[REFERENCES])}
     _, table = PairedTest(list(SYSTEMS.items()), oracles, None, test_type="bs", n_samples=200)()
     expected = [each for row in zip(table["BLEU"], table["chrF2"], strict=True) for each in row]
-    for ours, theirs in zip(
-        evaluate(SYSTEMS, [REFERENCES], list(oracles), resamples=200), expected, strict=True
-    ):
+    for ours, theirs in zip(evaluate(SYSTEMS, [REFERENCES], list(oracles), resamples=200), expected, strict=True):
         low, high = ours.confidence_interval
         assert (ours.score, (high - low) / 2) == pytest.approx((theirs.score, theirs.ci), abs=1e-4)
         assert ours.p_value == theirs.p_value
 
 
 def test_a_system_does_not_differ_from_itself():
-    results = evaluate(
-        {"a": SYSTEMS["base"], "b": SYSTEMS["base"]}, REFERENCES, list(metrics.METRICS), resamples=50
-    )
+    results = evaluate({"a": SYSTEMS["base"], "b": SYSTEMS["base"]}, REFERENCES, list(metrics.METRICS), resamples=50)
     assert [result.p_value for result in results] == [None] * 8 + [1] * 8
 
 
@@ -94,9 +90,7 @@ def test_json(files):
 
 
 def test_the_table_marks_significance(files):
-    header, base, again, better, *notes = run(
-        "base", "base", "better", "-r", "ref", "-m", "ter"
-    ).stdout.splitlines()
+    header, base, again, better, *notes = run("base", "base", "better", "-r", "ref", "-m", "ter").stdout.splitlines()
     assert "lower is better" in header
     assert "p=" not in base
     assert again.startswith("base (2)") and again.endswith("p=1.000")
@@ -109,12 +103,8 @@ def test_standard_input(files):
 
 
 def test_a_reward_without_references(files, write):
-    write(
-        "copy_rate.py", "def rate(hypotheses, sources): return [a == b for a, b in zip(hypotheses, sources)]"
-    )
-    assert (
-        json.loads(run("ref", "--source", "ref", "-m", "copy_rate.py:rate", "--json").stdout)[0]["score"] == 1
-    )
+    write("copy_rate.py", "def rate(hypotheses, sources): return [a == b for a, b in zip(hypotheses, sources)]")
+    assert json.loads(run("ref", "--source", "ref", "-m", "copy_rate.py:rate", "--json").stdout)[0]["score"] == 1
     with pytest.raises(PayoffError, match="needs the source"):
         run("ref", "-m", "copy_rate.py:rate")
 

@@ -31,9 +31,7 @@ def test_better_translations_earn_more(metric):
 
 def test_pairwise_equals_one_pair_at_a_time(metric):
     candidates = ["a a b a a b", "", "a b. c", "b a a a", "a b. c", "猫"]
-    expected = [
-        [metric.rewards(Segments([left], [[right]]))[0] for right in candidates] for left in candidates
-    ]
+    expected = [[metric.rewards(Segments([left], [[right]]))[0] for right in candidates] for left in candidates]
     assert metric.pairwise(candidates, "source") == pytest.approx(np.array(expected))
 
 
@@ -115,15 +113,11 @@ def test_a_built_in_metric_is_taken_as_it_is():
 
 
 def test_fingerprints_follow_settings_and_not_versions():
-    fingerprints = [
-        create_metric(spec).fingerprint for spec in [*METRICS, "chrf(beta=1)", "2*chrf", "3*chrf"]
-    ]
+    fingerprints = [create_metric(spec).fingerprint for spec in [*METRICS, "chrf(beta=1)", "2*chrf", "3*chrf"]]
     assert len(set(fingerprints)) == len(fingerprints)
     assert not any("version" in fingerprint for fingerprint in fingerprints)
 
 
 def test_metrics_import_no_heavy_library():
-    code = (
-        "import sys, payoff.metrics as m; m.create_metric('bleu'); print({'torch', 'nltk'} & {*sys.modules})"
-    )
+    code = "import sys, payoff.metrics as m; m.create_metric('bleu'); print({'torch', 'nltk'} & {*sys.modules})"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -32,12 +32,8 @@ def test_a_corpus_distance_pools_the_words():
 
 def test_nist_with_one_reference_equals_nltk():
     rng = random.Random(0)
-    hypotheses, references = (
-        [rng.choices("abcde", k=rng.randint(6, n)) for _ in range(40)] for n in (12, 16)
-    )
-    segments = Segments(
-        [" ".join(words) for words in hypotheses], [[" ".join(words)] for words in references]
-    )
+    hypotheses, references = ([rng.choices("abcde", k=rng.randint(6, n)) for _ in range(40)] for n in (12, 16))
+    segments = Segments([" ".join(words) for words in hypotheses], [[" ".join(words)] for words in references])
     expected = corpus_nist([[words] for words in references], hypotheses)
     assert create_metric("nist").score(segments) == pytest.approx(expected)
 
@@ -51,9 +47,7 @@ def test_nist_pools_several_references():
 
 
 def test_nist_halves_at_two_thirds_of_the_mean_reference_length():
-    assert create_metric("nist").score(Segments(["a c"], [["a b", "c d e f"]])) == pytest.approx(
-        math.log2(6) / 2
-    )
+    assert create_metric("nist").score(Segments(["a c"], [["a b", "c d e f"]])) == pytest.approx(math.log2(6) / 2)
 
 
 def test_nist_lowercases_only_a_to_z():
@@ -75,9 +69,7 @@ def test_the_nist_reward_minds_word_order():
 def test_meteor_equals_nltk_without_synonyms(awkward):
     nothing = SimpleNamespace(synsets=lambda word: [])
     pairs = zip(awkward.hypotheses, awkward.references, strict=True)
-    expected = [
-        meteor_score([each.split() for each in texts], text.split(), wordnet=nothing) for text, texts in pairs
-    ]
+    expected = [meteor_score([each.split() for each in texts], text.split(), wordnet=nothing) for text, texts in pairs]
     assert create_metric("meteor(tokenize=none)").rewards(awkward) == pytest.approx(expected)
 
 

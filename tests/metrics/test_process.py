@@ -53,9 +53,7 @@ def test_faults_name_the_command(server, body, message):
 
 
 def test_a_child_that_never_reads_times_out():
-    metric = create_metric(
-        f"process(timeout=0.2):{shlex.quote(sys.executable)} -c 'import time; time.sleep(60)'"
-    )
+    metric = create_metric(f"process(timeout=0.2):{shlex.quote(sys.executable)} -c 'import time; time.sleep(60)'")
     with pytest.raises(PayoffError, match="no answer in 0.2 seconds"):
         metric.rewards(Segments(["more than a pipe holds " * 10**5], [["a"]]))
 

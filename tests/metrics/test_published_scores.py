@@ -30,9 +30,7 @@ WMT22 = {
 
 def scores(system, references, *metrics):
     sets = [read_segments(path) for path in references]
-    return [
-        result.score for result in evaluate({"system": read_segments(system)}, sets, metrics, resamples=0)
-    ]
+    return [result.score for result in evaluate({"system": read_segments(system)}, sets, metrics, resamples=0)]
 
 
 def wmt17(real_data, system, *metrics):
@@ -67,6 +65,4 @@ def test_mteval_nist(real_data):
 
 def test_multi_bleu(real_data):
     folder = real_data / "wmt15-nist"
-    assert scores(folder / "google.ru", [folder / "ref.ru"], "bleu(tokenize=none)") == pytest.approx(
-        [23.17], abs=0.005
-    )
+    assert scores(folder / "google.ru", [folder / "ref.ru"], "bleu(tokenize=none)") == pytest.approx([23.17], abs=0.005)

@@ -38,12 +38,7 @@ def test_a_function_gets_the_keywords_that_it_accepts():
 
     assert create_metric(some).rewards(SEGMENTS).tolist() == [1, 2]
     assert create_metric(everything).rewards(SEGMENTS).tolist() == [-5, 7]
-    assert seen == {
-        "hypotheses": ["a", "b c"],
-        "references": ["a", "b"],
-        "sources": ["x", "y"],
-        "terms": [1, 2],
-    }
+    assert seen == {"hypotheses": ["a", "b c"], "references": ["a", "b"], "sources": ["x", "y"], "terms": [1, 2]}
 
 
 @pytest.mark.parametrize(
@@ -138,8 +133,7 @@ def test_faults_name_the_reward(write, body, message):
 @pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs timer signals")
 def test_a_hang_is_interrupted(write):
     write(
-        "slow.py",
-        "import time\ndef reward(hypotheses):\n while True:\n  try: time.sleep(9)\n  except Exception: pass",
+        "slow.py", "import time\ndef reward(hypotheses):\n while True:\n  try: time.sleep(9)\n  except Exception: pass"
     )
     handler = signal.getsignal(signal.SIGALRM)
     with pytest.raises(PayoffError, match="'slow.py:reward' gave no answer in 0.05 seconds"):

@@ -32,9 +32,7 @@ def test_special_ids_are_fixed_and_text_never_gives_them(tokenizer, corpus):
     names = ["<s>", "<pad>", "</s>", "<unk>"]
     assert tokenizer.source_pieces(specials) == tokenizer.target_pieces(specials) == names
     sources, targets = zip(*corpus, strict=True)
-    assert (
-        min(map(min, tokenizer.encode_source(sources) + tokenizer.encode_target(targets))) >= FIRST_ORDINARY
-    )
+    assert min(map(min, tokenizer.encode_source(sources) + tokenizer.encode_target(targets))) >= FIRST_ORDINARY
     assert tokenizer.decode([specials]) == [""]
 
 
@@ -125,16 +123,7 @@ def test_settings_without_effect_are_refused(settings):
 
 def test_sentencepiece_is_lossless(learn, corpus):
     draw = random.Random(0)
-    parts = [
-        "<s>",
-        "</s>",
-        "<unk>",
-        "@@",
-        "<0x41>",
-        "<0x0A>",
-        "the",
-        *"\u2581\u2585⁇，。ﬁ①漢😀\u00a0\u0301\ufffd",
-    ]
+    parts = ["<s>", "</s>", "<unk>", "@@", "<0x41>", "<0x0A>", "the", *"\u2581\u2585⁇，。ﬁ①漢😀\u00a0\u0301\ufffd"]
     words = ["".join(draw.choices(parts, k=draw.randint(1, 4))) for _ in range(300)]
     lines = [" ".join(draw.choices(words, k=draw.randint(1, 5))) for _ in range(1000)]
     for pairs in corpus, list(zip(lines, lines, strict=True)):
@@ -164,9 +153,7 @@ def test_a_large_corpus_is_sampled_evenly():
     sample = counting.sample_pairs(pairs, 20_000, seed=1)
     assert 1500 < len(sample) <= 2000
     assert np.mean([int(source) for source, _ in sample]) == pytest.approx(25_000, rel=0.05)
-    assert (
-        sample == counting.sample_pairs(pairs, 20_000, seed=1) != counting.sample_pairs(pairs, 20_000, seed=2)
-    )
+    assert sample == counting.sample_pairs(pairs, 20_000, seed=1) != counting.sample_pairs(pairs, 20_000, seed=2)
 
 
 def test_counting_forgets_only_rare_words(monkeypatch, learn):

@@ -15,9 +15,7 @@ def augment(
         str | None, Option(help="hamming (the default) or edit; any other metric weighs the samples.")
     ] = None,
     tau: Annotated[float | None, Option(help="The thesis's temperature; 0 changes nothing.")] = None,
-    samples: Annotated[
-        int | None, Option(help="Targets a line: 1, or 2 where the reward weighs them.")
-    ] = None,
+    samples: Annotated[int | None, Option(help="Targets a line: 1, or 2 where the reward weighs them.")] = None,
     proposal: Annotated[str | None, Option(help="hamming, edit or ngram.")] = None,
     weighting: Annotated[str | None, Option(help="prior (the default) or thesis.")] = None,
     replacements: Annotated[str | None, Option(help="uniform (the default) or unigram.")] = None,

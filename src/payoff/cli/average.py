@@ -9,9 +9,7 @@ log = logging.getLogger(__name__)
 
 
 def average(
-    models: Annotated[
-        list[str], Argument(help="A run, for its last snapshots; or several models from one run.")
-    ],
+    models: Annotated[list[str], Argument(help="A run, for its last snapshots; or several models from one run.")],
     out: Annotated[str, Option(help="The model folder to write.")],
 ) -> None:
     """Average the weights of checkpoints into one model."""

@@ -16,9 +16,7 @@ _REAL_DATA = "payoff train --langs de-en --train multi30k:train --valid multi30k
 
 def demo(
     out: Annotated[Path, Option(help="The folder for the corpus and the runs.")] = Path("runs/demo"),
-    steps: Annotated[
-        int, Option(min=1, help="Updates for cross-entropy and RAML; MRT makes a third as many.")
-    ] = 300,
+    steps: Annotated[int, Option(min=1, help="Updates for cross-entropy and RAML; MRT makes a third as many.")] = 300,
     device: options.Device = None,
 ) -> None:
     """Train three small models on a generated corpus, and compare them. Needs no network and no files."""
@@ -33,7 +31,12 @@ def demo(
         require_vacant(out)
     data.mkdir(parents=True, exist_ok=True)
     write_demo_corpus(data)
-    shared = {"langs": "de-en", "train": data / "train", "valid": data / "valid", "device": device or "auto"}
+    shared: dict[str, Any] = {
+        "langs": "de-en",
+        "train": data / "train",
+        "valid": data / "valid",
+        "device": device or "auto",
+    }
     arms: dict[str, dict[str, Any]] = {
         "ce": {"model": "cgru-tiny", "steps": steps},
         "raml": {"model": "cgru-tiny", "steps": steps},
@@ -54,7 +57,5 @@ def demo(
         print("", *(f"  {label:10} {texts[row]}" for label, texts in shown.items()), sep="\n")
     print(f"\nScores on {len(sources)} unseen sentences (mrt continues the ce model)\n")
     print(results_table(payoff.evaluate(outputs, references, ["bleu", "chrf"], language="en")))
-    print(
-        f"\nThis corpus is generated from a small grammar, so its scores say nothing of real text. The runs are in {out}."
-    )
-    print(f"For real data:\n\n  {_REAL_DATA}")
+    print("\nThis corpus is generated from a small grammar, so its scores say nothing of real text.")
+    print(f"The runs are in {out}. For real data:\n\n  {_REAL_DATA}")

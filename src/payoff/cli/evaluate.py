@@ -19,13 +19,10 @@ _SIGNIFICANCE_LEVEL = 0.05
 def evaluate(
     systems: Annotated[
         list[str] | None,
-        typer.Argument(
-            help="Files of translations; the first is the baseline. Standard input if none, or for -."
-        ),
+        typer.Argument(help="Files of translations; the first is the baseline. Standard input if none, or for -."),
     ] = None,
     reference: Annotated[
-        list[str] | None,
-        typer.Option("--reference", "-r", help="A file of references. Repeat it for several."),
+        list[str] | None, typer.Option("--reference", "-r", help="A file of references. Repeat it for several.")
     ] = None,
     metric: Annotated[
         list[str] | None,
@@ -38,9 +35,7 @@ def evaluate(
     ] = None,
     source: Annotated[str | None, typer.Option(help="The source text, for metrics that read it.")] = None,
     langs: Annotated[str | None, typer.Option(help="Such as en-zh. The target picks the tokenizer.")] = None,
-    resamples: Annotated[
-        int, typer.Option(min=0, help="Bootstrap resamples; 0 gives the scores alone.")
-    ] = 1000,
+    resamples: Annotated[int, typer.Option(min=0, help="Bootstrap resamples; 0 gives the scores alone.")] = 1000,
     seed: Annotated[int, typer.Option(min=0, help="Seeds the resampling.")] = 12345,
     encoding: Annotated[str, typer.Option(help="The encoding of the files.")] = "utf-8",
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")] = False,
@@ -72,8 +67,7 @@ def evaluate(
     default_tokenizer = language is None and any("tok:13a" in result.signature for result in results)
     if default_tokenizer and reference and _mostly_east_asian(texts[reference[0]]):
         typer.echo(
-            "The references look Chinese, Japanese or Korean. Give --langs, so that words are split rightly.",
-            err=True,
+            "The references look Chinese, Japanese or Korean. Give --langs, so that words are split rightly.", err=True
         )
     if as_json:
         typer.echo(json.dumps([result.as_dict() for result in results], indent=2, ensure_ascii=False))
@@ -87,9 +81,7 @@ def _check_line_counts(texts: dict[str, list[str]]) -> None:
     ]
     for path, count in others:
         if count != expected:
-            raise PayoffError(
-                f"The line counts differ: {path} has {count} lines, but {first} has {expected}."
-            )
+            raise PayoffError(f"The line counts differ: {path} has {count} lines, but {first} has {expected}.")
 
 
 def _warn_of_mixed_accents(texts: dict[str, list[str]]) -> None:
@@ -99,8 +91,7 @@ def _warn_of_mixed_accents(texts: dict[str, list[str]]) -> None:
     for path, text in wholes.items():
         if composed and path not in composed and not unicodedata.is_normalized("NFC", text):
             typer.echo(
-                f"{path} has decomposed accents (NFD), which won't match those of {min(composed)}. "
-                "Convert it to NFC.",
+                f"{path} has decomposed accents (NFD), which won't match those of {min(composed)}. Convert it to NFC.",
                 err=True,
             )
 
@@ -137,12 +128,7 @@ def results_table(results: list["Result"]) -> str:
     for result in results:
         by_system.setdefault(result.system, []).append(result)
     baseline = by_system[results[0].system]
-    rows = [
-        [
-            "system",
-            *(each.metric + ("" if each.higher_is_better else " (lower is better)") for each in baseline),
-        ]
-    ]
+    rows = [["system", *(each.metric + ("" if each.higher_is_better else " (lower is better)") for each in baseline)]]
     rows += [[system, *map(_cell, row)] for system, row in by_system.items()]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows] + [""]

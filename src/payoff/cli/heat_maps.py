@@ -22,9 +22,7 @@ class HeatMaps:
     def draw(self, line: int, translation: Translation) -> None:
         """Writes `LINE-SENTENCE.png` for each sentence, both counted from 1."""
         for number, sentence in enumerate(translation.sentences, start=1):
-            height, width = (
-                min(2 + _INCHES_A_TOKEN * size, _MOST_INCHES) for size in sentence.attention.shape
-            )
+            height, width = (min(2 + _INCHES_A_TOKEN * size, _MOST_INCHES) for size in sentence.attention.shape)
             figure = self.figure_class(figsize=(width, height), layout="constrained")
             axes = figure.subplots()
             axes.imshow(sentence.attention, cmap="Blues", vmin=0, vmax=1)

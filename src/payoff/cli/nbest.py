@@ -15,7 +15,5 @@ def parse_entry(line: str, path: str, line_number: int, sources: int) -> tuple[i
     if len(fields) < 2 or not fields[0].isdecimal():
         raise fault(path, line_number, "this is not an n-best entry, `id ||| text ||| score`.")
     if int(fields[0][:18]) >= sources:
-        raise fault(
-            path, line_number, f"the id is {fields[0]}, but there are {sources} sources, numbered from 0."
-        )
+        raise fault(path, line_number, f"the id is {fields[0]}, but there are {sources} sources, numbered from 0.")
     return int(fields[0]), fields[1].replace(_ESCAPED, _BARS)

@@ -10,9 +10,7 @@ Train = Annotated[
     list[str] | None,
     Option(help="A corpus: a prefix, a file or a public name. Repeat it for several; NAME=2 doubles one."),
 ]
-Valid = Annotated[
-    list[str] | None, Option(help="A validation corpus; held out if unset. The first selects the model.")
-]
+Valid = Annotated[list[str] | None, Option(help="A validation corpus; held out if unset. The first selects the model.")]
 Tokenizer = Annotated[str | None, Option(help="sentencepiece (the default), moses or segmented.")]
 VocabSize = Annotated[int | None, Option(help="An upper bound on the vocabulary.")]
 Encoding = Annotated[str | None, Option(help="The input's encoding, if not UTF-8.")]

@@ -10,9 +10,7 @@ from payoff.errors import PayoffError
 
 def score(
     models: options.Models,
-    corpus: Annotated[
-        str | None, Option(help="The pairs to score: a prefix, a file or a public name.")
-    ] = None,
+    corpus: Annotated[str | None, Option(help="The pairs to score: a prefix, a file or a public name.")] = None,
     n_best: Annotated[str | None, Option(help="An n-best list to rescore, in place of a corpus.")] = None,
     source: Annotated[str | None, Option(help="The sources of the n-best list, one a line.")] = None,
     output: options.Output = "-",

@@ -34,8 +34,10 @@ def sized_blocks(items: Iterable[T], size: Callable[[T], int]) -> Iterator[list[
 def prompt_blocks(lines: Iterator[str]) -> Iterator[list[str]]:
     """Blocks that also end whenever the input pauses, so that a person or a program gets its answer."""
     queue: Queue[str | Exception | None] = Queue(maxsize=64)
+    item: str | Exception | None = ""
 
-    def read() -> None:
+    # Python aborts if it closes standard input, on exit, while a thread waits on it. A reference prevents that.
+    def read(_kept_open: IO[str] = sys.stdin) -> None:
         try:
             for line in lines:
                 queue.put(line)
@@ -53,7 +55,6 @@ def prompt_blocks(lines: Iterator[str]) -> Iterator[list[str]]:
                 return
 
     threading.Thread(target=read, daemon=True).start()
-    item: str | Exception | None = ""
     while isinstance(item, str):
         item = queue.get()
         yield from sized_blocks(until_pause(), len)

@@ -24,9 +24,7 @@ def train(
     objective: Annotated[
         str | None, Option(help="ce (the default), raml, mrt, reinforce, mixer, rloo, grpo, bso or global.")
     ] = None,
-    reward: Annotated[
-        str | None, Option(help="A metric such as chrf, file.py:function, or a weighted sum.")
-    ] = None,
+    reward: Annotated[str | None, Option(help="A metric such as chrf, file.py:function, or a weighted sum.")] = None,
     select_by: Annotated[str | None, Option(help="The validation metric that picks the best model.")] = None,
     out: Annotated[str | None, Option(help="The run's folder. The same command again resumes it.")] = None,
     steps: Annotated[int | None, Option(help="A budget in updates.")] = None,
@@ -51,8 +49,4 @@ def train(
         done = run.train(load_config(recipe, options.as_settings(flags), overrides or []))
     except Interrupted as stop:
         raise typer.Exit(128 + stop.number) from None
-    print(
-        json.dumps(
-            {"model": str(done.path / "model"), "step": done.best_step} | done.best, ensure_ascii=False
-        )
-    )
+    print(json.dumps({"model": str(done.path / "model"), "step": done.best_step} | done.best, ensure_ascii=False))

@@ -19,26 +19,17 @@ def translate(
     models: options.Models,
     input_path: options.Input = "-",
     output: options.Output = "-",
-    beam: Annotated[
-        int | None, Option(help="Beam size; 1 is greedy. By default the model's own, usually 5.")
-    ] = None,
-    length_penalty: Annotated[
-        float | None, Option(help="Rank by log-probability / length to this power (1).")
-    ] = None,
+    beam: Annotated[int | None, Option(help="Beam size; 1 is greedy. By default the model's own, usually 5.")] = None,
+    length_penalty: Annotated[float | None, Option(help="Rank by log-probability / length to this power (1).")] = None,
     n_best: Annotated[int | None, Option(help="Write this many a line, as `id ||| text ||| score`.")] = None,
     samples: Annotated[int | None, Option(help="Draw this many samples in place of a beam search.")] = None,
     temperature: Annotated[float | None, Option(help="Sampling divides the logits by this.")] = None,
     seed: Annotated[int | None, Option(help="Seeds the sampling.")] = None,
     mbr: Annotated[
-        str | None,
-        Option(help="Minimum Bayes risk by this metric, among the beam or (by default 32) samples."),
+        str | None, Option(help="Minimum Bayes risk by this metric, among the beam or (by default 32) samples.")
     ] = None,
-    as_json: Annotated[
-        bool, Option("--json", help="Write JSON lines, with token scores and attention.")
-    ] = False,
-    heat_maps: Annotated[
-        Path | None, Option(help="A new folder for a picture of each sentence's attention.")
-    ] = None,
+    as_json: Annotated[bool, Option("--json", help="Write JSON lines, with token scores and attention.")] = False,
+    heat_maps: Annotated[Path | None, Option(help="A new folder for a picture of each sentence's attention.")] = None,
     split: Annotated[bool, Option(help="Translate each sentence of a line on its own.")] = True,
     batch_size: options.BatchSize = None,
     langs: Annotated[str | None, Option(help="Refuse a model that translates other languages.")] = None,
@@ -60,9 +51,7 @@ def translate(
     pictures = HeatMaps(heat_maps) if heat_maps else None
     lines = cut = 0
     with writing(output, [input_path, *files_of_models(models)]) as out:
-        for block in translator.stream(
-            prompt_blocks(stream_segments(input_path, encoding or "utf-8")), search
-        ):
+        for block in translator.stream(prompt_blocks(stream_segments(input_path, encoding or "utf-8")), search):
             for found in block:
                 if as_json:
                     print(json.dumps(_as_json(lines, found), ensure_ascii=False), file=out)
@@ -83,8 +72,7 @@ def _as_json(number: int, found: "list[Translation]") -> dict[str, Any]:
         vars(translation)
         | {
             "sentences": [
-                vars(d) | {"attention": d.attention.astype(float).round(4).tolist()}
-                for d in translation.sentences
+                vars(d) | {"attention": d.attention.astype(float).round(4).tolist()} for d in translation.sentences
             ]
         }
         for translation in found

@@ -24,15 +24,11 @@ class TrainingSet:
         """Target tokens with EOS, or source tokens where there are no targets."""
 
     def _lengths(self, side: str) -> Array:
-        return np.concatenate(
-            [np.diff(getattr(store, side).offsets).astype(np.int32) + 1 for store in self.stores]
-        )
+        return np.concatenate([np.diff(getattr(store, side).offsets).astype(np.int32) + 1 for store in self.stores])
 
     @property
     def target_counts(self) -> Array:
-        return np.sum(
-            [w * store.target_counts for store, w in zip(self.stores, self.weights, strict=True)], axis=0
-        )
+        return np.sum([w * store.target_counts for store, w in zip(self.stores, self.weights, strict=True)], axis=0)
 
     def epoch(self, seed: int, number: int, size: int, by_tokens: bool, window: int) -> list[Array]:
         """The ids of each batch. Pairs are sorted by length within every `window` batches' worth."""
@@ -40,9 +36,7 @@ class TrainingSet:
         ids = []
         for start, store, weight in zip(self.starts, self.stores, self.weights, strict=False):
             copies, extra = divmod(max(1, round(weight * len(store))), len(store))
-            ids += [start + np.arange(len(store))] * copies + [
-                start + generator.choice(len(store), extra, False)
-            ]
+            ids += [start + np.arange(len(store))] * copies + [start + generator.choice(len(store), extra, False)]
         order = generator.permutation(np.concatenate(ids))
         costs = self.lengths if by_tokens else np.ones_like(self.lengths)
         if window > 1:
@@ -54,9 +48,7 @@ class TrainingSet:
     def by_store(self, ids: Array) -> list[tuple[TokenStore, Array]]:
         """Sorted ids to each store's own rows."""
         parts = np.split(ids, np.searchsorted(ids, self.starts[1:-1]))
-        return [
-            (store, own - start) for store, own, start in zip(self.stores, parts, self.starts, strict=False)
-        ]
+        return [(store, own - start) for store, own, start in zip(self.stores, parts, self.starts, strict=False)]
 
 
 @dataclass(frozen=True, eq=False)

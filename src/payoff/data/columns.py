@@ -26,9 +26,7 @@ def matching_columns(labels: Sequence[str], langs: Langs, settings: DataSettings
     ]
 
 
-def find_columns(
-    path: Path, labels: Sequence[str], langs: Langs, settings: DataSettings
-) -> tuple[int, int | None]:
+def find_columns(path: Path, labels: Sequence[str], langs: Langs, settings: DataSettings) -> tuple[int, int | None]:
     """The places of the source and the target among these labels. There may be no target."""
     matches = matching_columns(labels, langs, settings)
     listed = ", ".join(label[:40] for label in labels[:20] if label)

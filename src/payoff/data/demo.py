@@ -70,11 +70,7 @@ VERBS = [
     Verb("hört hören gehört zu", "listens_to listen_to listened_to", DATIVE),
     Verb("schickt schicken geschickt", "sends send sent", DATIVE, TEXTS),
 ]
-MODALS = [
-    ("will wollen", "wants_to want_to"),
-    ("muss müssen", "must must/has_to have_to"),
-    ("kann können", "can can"),
-]
+MODALS = [("will wollen", "wants_to want_to"), ("muss müssen", "must must/has_to have_to"), ("kann können", "can can")]
 PERSON_ADJECTIVES = [("jung", "young"), ("alt", "old"), ("nett", "nice/kind"), ("klug", "clever/smart")]
 THING_ADJECTIVES = [("klein", "small/little"), ("groß", "big/large"), ("alt", "old"), ("schön", "lovely")]
 PRESENT_TIMES = [("heute", "today"), ("jetzt", "now"), ("am Abend", "in the evening")]
@@ -92,12 +88,7 @@ SUBJECT_PRONOUNS = [Phrase("er", "he"), Phrase("sie", "she"), Phrase("wir", "we"
 
 # By gender, then by case.
 DEFINITE = {"m": "der den dem", "f": "die die der", "n": "das das dem", "p": "die die den"}
-POSSESSIVE = {
-    "m": "mein meinen meinem",
-    "f": "meine meine meiner",
-    "n": "mein mein meinem",
-    "p": "meine meine meinen",
-}
+POSSESSIVE = {"m": "mein meinen meinem", "f": "meine meine meiner", "n": "mein mein meinem", "p": "meine meine meinen"}
 ENDINGS_AFTER_DEFINITE = {"m": "e en en", "f": "e e en", "n": "e e en", "p": "en en en"}
 ENDINGS_AFTER_POSSESSIVE = {"m": "er en en", "f": "e e en", "n": "es es en", "p": "en en en"}
 

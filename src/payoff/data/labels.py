@@ -7,10 +7,7 @@ from typing import Any
 
 from payoff.languages import Langs, base_language
 
-_ROLES = (
-    {"source", "src", "input", "original"},
-    {"target", "tgt", "trg", "reference", "ref", "translation", "output"},
-)
+_ROLES = ({"source", "src", "input", "original"}, {"target", "tgt", "trg", "reference", "ref", "translation", "output"})
 _FILLER = {"text", "texts", "sentence", "sentences", "segment"}
 _ROLE, _LANGUAGE, _EXACT = 1, 2, 3
 

@@ -58,9 +58,7 @@ def _open_units(path: Path, units: Callable[[], Iterator[Versions]], langs: Lang
             sources, targets = closest_labels(tags, langs, 0), closest_labels(tags, langs, 1)
             if sources and targets:
                 found = True
-                yield Pair(
-                    plain_text(path, versions[sources[0]][1]), plain_text(path, versions[targets[0]][1])
-                )
+                yield Pair(plain_text(path, versions[sources[0]][1]), plain_text(path, versions[targets[0]][1]))
             elif len(other_tags) < _LISTED_LANGUAGES:
                 other_tags.update(tags[:_LISTED_LANGUAGES])
         if not found:

@@ -76,8 +76,7 @@ def prepare_data(
     if not train:
         raise PayoffError("There is no training data. Name a corpus with --train.")
     versions = [
-        [[file_version(path) for path in corpus_files(name, langs)] for name in names]
-        for names in (train, valid)
+        [[file_version(path) for path in corpus_files(name, langs)] for name in names] for names in (train, valid)
     ]
     tokenizer_key = tokenizer.key if isinstance(tokenizer, TokenizerRecipe) else tokenizer.fingerprint
     key = digest(_CACHE_VERSION, versions, langs, settings.model_dump(), tokenizer_key)
@@ -87,10 +86,7 @@ def prepare_data(
     ready = tokenizer.load(folder / "tokenizer") if isinstance(tokenizer, TokenizerRecipe) else tokenizer
     reports = [CorpusReport(**report) for report in json.loads((folder / "reports.json").read_bytes())]
     valid_pairs = [_read_pairs(folder / f"valid{index}") for index in range(len(valid) or 1)]
-    stores = [
-        TokenStore(folder / f"train{index}", ready.source_size, ready.target_size)
-        for index in range(len(train))
-    ]
+    stores = [TokenStore(folder / f"train{index}", ready.source_size, ready.target_size) for index in range(len(train))]
     fingerprint = digest(
         [report.fingerprint for report in reports],
         [fingerprint_of(pairs) for pairs in valid_pairs],

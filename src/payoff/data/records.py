@@ -32,9 +32,7 @@ def open_parquet(path: Path, langs: Langs, settings: DataSettings) -> Reader:
     return _open_records(path, lambda: _parquet_records(path), langs, settings)
 
 
-def _open_records(
-    path: Path, records: Callable[[], Iterator[Record]], langs: Langs, settings: DataSettings
-) -> Reader:
+def _open_records(path: Path, records: Callable[[], Iterator[Record]], langs: Langs, settings: DataSettings) -> Reader:
     labels = list({name: None for record in islice(records(), _SAMPLE_RECORDS) for name in _fields(record)})
     if not labels:
         raise PayoffError(f"{path} holds no records.")

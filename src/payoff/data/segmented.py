@@ -22,9 +22,7 @@ def check_output_folder(out: Path, inputs: Iterable[Path]) -> None:
     """Refuses a folder that holds an input, or that holds anything and was not written by us."""
     for path in inputs:
         if path.resolve().is_relative_to(out.resolve()):
-            raise PayoffError(
-                f"{out} holds the input {path}, which must not be overwritten. Choose another --out."
-            )
+            raise PayoffError(f"{out} holds the input {path}, which must not be overwritten. Choose another --out.")
     if out.exists() and not (out / RECORD).is_file() and (not out.is_dir() or any(out.iterdir())):
         raise PayoffError(f"{out} exists and was not made by `payoff prepare`. Choose another --out.")
 
@@ -32,9 +30,7 @@ def check_output_folder(out: Path, inputs: Iterable[Path]) -> None:
 def write_segmented(data: PreparedData, out: Path) -> None:
     """Writes `train.de`, `valid.de`, `train2.de` and so on, and the folder `tokenizer`."""
     if data.langs.source == data.langs.target:
-        raise PayoffError(
-            "Both sides would be written to one file. Name them apart in --langs, as in src-tgt."
-        )
+        raise PayoffError("Both sides would be written to one file. Name them apart in --langs, as in src-tgt.")
     corpora: list[tuple[list[str], Iterable[list[Pair]]]] = []
     for index, store in enumerate(data.stores):
         corpora.append((_file_names("train", index, data.langs, store.target is not None), _blocks(store)))

@@ -32,9 +32,7 @@ def stream_segments(path: str | Path, encoding: str) -> Iterator[str]:
 
 
 def _unescape(text: str) -> str:
-    return clean_space(
-        _XML_ESCAPE.sub(lambda found: found[1] if found.lastindex else html.unescape(found[0]), text)
-    )
+    return clean_space(_XML_ESCAPE.sub(lambda found: found[1] if found.lastindex else html.unescape(found[0]), text))
 
 
 def _tagged_segments(path: str | Path, encoding: str) -> Iterator[str]:

@@ -77,9 +77,7 @@ def _with_separator(path: Path, langs: Langs, settings: DataSettings) -> Delimit
         )
     file = parted_by(separator)
     if not file.quoted and settings.quoted is None and has_spreadsheet_quotes(path, settings.encoding):
-        log.warning(
-            "%s is quoted as spreadsheets do it. If its quotes are text, set data.quoted=false.", path
-        )
+        log.warning("%s is quoted as spreadsheets do it. If its quotes are text, set data.quoted=false.", path)
         return DelimitedFile(path, settings.encoding, separator, quoted=True)
     return file
 
@@ -118,9 +116,7 @@ def _places_in_use(body: list[Row]) -> list[int]:
     return sorted({at for row in body if len(row.cells) == width for at in range(width) if row.cells[at]})
 
 
-def _columns_by_place(
-    path: Path, body: list[Row], langs: Langs, settings: DataSettings
-) -> tuple[int, int | None]:
+def _columns_by_place(path: Path, body: list[Row], langs: Langs, settings: DataSettings) -> tuple[int, int | None]:
     """Without a header, the first two columns in use are the source and the target."""
     rows = [row.cells for row in body if len(row.cells) == usual_width(body)[0]]
     in_use = _places_in_use(body)

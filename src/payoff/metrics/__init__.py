@@ -5,13 +5,4 @@ from payoff.metrics.evaluation import Result, evaluate
 from payoff.metrics.segments import Segments
 from payoff.metrics.spec import METRICS, MetricSpec, create_metric
 
-__all__ = [
-    "METRICS",
-    "Metric",
-    "MetricSpec",
-    "Result",
-    "Segments",
-    "SentenceMetric",
-    "create_metric",
-    "evaluate",
-]
+__all__ = ["METRICS", "Metric", "MetricSpec", "Result", "Segments", "SentenceMetric", "create_metric", "evaluate"]

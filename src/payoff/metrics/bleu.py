@@ -37,24 +37,18 @@ def _sentence_bleu(statistics: Array) -> Array:
 class Bleu(NgramMetric):
     name = "bleu"
 
-    def __init__(
-        self, language: str | None = None, tokenize: str | None = None, lowercase: bool = False
-    ) -> None:
+    def __init__(self, language: str | None = None, tokenize: str | None = None, lowercase: bool = False) -> None:
         self._split = WordSplitter(language, tokenize, lowercase)
 
     @property
     def signature(self) -> str:
-        return (
-            f"case:{self._split.case}|eff:no|tok:{self._split.name}|smooth:exp|version:{version('sacrebleu')}"
-        )
+        return f"case:{self._split.case}|eff:no|tok:{self._split.name}|smooth:exp|version:{version('sacrebleu')}"
 
     def _compare(self, hypotheses: list[str], references: list[list[str]]) -> Array:
         pairs = Pairs(hypotheses, references)
         words = number_words([self._split(text) for text in pairs.texts])
         sets = pairs.reference_sets
-        matches = clipped_matches(
-            words.take(pairs.hypotheses), pairs.chosen, words.take(sets.values), sets.rows, ORDER
-        )
+        matches = clipped_matches(words.take(pairs.hypotheses), pairs.chosen, words.take(sets.values), sets.rows, ORDER)
         lengths, reference_lengths = words.lengths[pairs.hypotheses], words.lengths[pairs.right]
         closest = pairs.best(np.abs(reference_lengths - words.lengths[pairs.left]), reference_lengths)
         return _statistics(lengths, reference_lengths[closest], matches)

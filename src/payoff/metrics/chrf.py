@@ -95,16 +95,12 @@ class Chrf(NgramMetric):
 
     def aggregate(self, statistics: Array) -> Array:
         # Python's sum adds the orders as sacreBLEU does, so that references tie exactly where they do there.
-        totals, reference_totals, matches = (
-            np.moveaxis(statistics[..., part::3], -1, 0) for part in range(3)
-        )
+        totals, reference_totals, matches = (np.moveaxis(statistics[..., part::3], -1, 0) for part in range(3))
         if self._eps_smoothing:
             precisions, recalls = ratio(matches, totals, _EPSILON), ratio(matches, reference_totals, _EPSILON)
             return np.asarray(100 * sum(self._f_score(precisions, recalls, _EPSILON)) / len(matches))
         orders = np.count_nonzero(totals * reference_totals, axis=0)
-        precision, recall = (
-            ratio(np.asarray(sum(ratio(matches, of))), orders) for of in (totals, reference_totals)
-        )
+        precision, recall = (ratio(np.asarray(sum(ratio(matches, of))), orders) for of in (totals, reference_totals))
         return 100 * self._f_score(precision, recall, 0.0)
 
     def pairwise(self, candidates: list[str], source: str) -> Array:

@@ -18,9 +18,7 @@ class WordDistance(Metric):
 
     range = (0.0, 100.0)
 
-    def __init__(
-        self, language: str | None = None, tokenize: str | None = None, lowercase: bool = False
-    ) -> None:
+    def __init__(self, language: str | None = None, tokenize: str | None = None, lowercase: bool = False) -> None:
         self._split = WordSplitter(language, tokenize, lowercase)
 
     @abstractmethod

@@ -34,9 +34,7 @@ def _references_by_segment(references: Sequence[Any], size: int) -> list[list[st
     sets = [references] if is_text_list(references) else references
     for number, texts in enumerate(sets, 1):
         if not is_text_list(texts):
-            raise PayoffError(
-                "The references must be a list of strings, or one such list for each reference set."
-            )
+            raise PayoffError("The references must be a list of strings, or one such list for each reference set.")
         if len(texts) != size:
             raise PayoffError(
                 f"Reference set {number} has {len(texts)} segments, but the systems have {size}. "
@@ -50,9 +48,7 @@ def _test_sets(
     systems: Mapping[str, list[str]], references: Sequence[Any] | None, sources: list[str] | None
 ) -> dict[str, Segments]:
     if not isinstance(systems, Mapping) or not systems:
-        raise PayoffError(
-            "Give the systems as a dictionary from each one's name to its list of translations."
-        )
+        raise PayoffError("Give the systems as a dictionary from each one's name to its list of translations.")
     first, size = next((name, len(texts)) for name, texts in systems.items())
     for name, texts in systems.items():
         if not is_text_list(texts):
@@ -74,9 +70,7 @@ def _compare(metric: Metric, test_sets: dict[str, Segments], resamples: int, see
         signature = f"nrefs:{counts.pop() if len(counts) == 1 else 'var'}|{signature}"
     statistics = [metric.statistics(segments) for segments in test_sets.values()]
     results = [
-        Result(
-            name, metric.name, float(metric.aggregate(table.sum(axis=0))), signature, metric.higher_is_better
-        )
+        Result(name, metric.name, float(metric.aggregate(table.sum(axis=0))), signature, metric.higher_is_better)
         for name, table in zip(test_sets, statistics, strict=True)
     ]
     if not resamples:

@@ -74,26 +74,18 @@ def guarded(name: str, timeout: float) -> Iterator[None]:
     except PayoffError:
         raise
     except (Exception, SystemExit) as error:
-        raise PayoffError(
-            f"The reward '{name}' raised {type(error).__name__}: {error}{_place(error)}"
-        ) from error
+        raise PayoffError(f"The reward '{name}' raised {type(error).__name__}: {error}{_place(error)}") from error
 
 
-def checked(
-    name: str, values: Any, shape: tuple[int | None, ...], hypotheses: list[str] | None = None
-) -> Array:
+def checked(name: str, values: Any, shape: tuple[int | None, ...], hypotheses: list[str] | None = None) -> Array:
     """`values` as finite floats of this shape, in which None is any size. Rows belong to `hypotheses`."""
     # A tensor may be on a GPU, or carry a gradient.
     plain = values.tolist() if hasattr(values, "detach") else values
     try:
         array = np.asarray(plain, dtype=float)
     except (TypeError, ValueError) as error:
-        raise PayoffError(
-            f"The reward '{name}' must return numbers, but returned {reprlib.repr(values)}."
-        ) from error
-    if array.ndim != len(shape) or any(
-        size not in (None, got) for size, got in zip(shape, array.shape, strict=True)
-    ):
+        raise PayoffError(f"The reward '{name}' must return numbers, but returned {reprlib.repr(values)}.") from error
+    if array.ndim != len(shape) or any(size not in (None, got) for size, got in zip(shape, array.shape, strict=True)):
         if len(shape) != 1:
             raise PayoffError(f"The reward '{name}' returned an array of shape {array.shape}, not {shape}.")
         got = f"{len(array)} values" if array.ndim == 1 else reprlib.repr(values)

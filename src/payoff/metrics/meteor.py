@@ -43,9 +43,7 @@ class Meteor(SentenceMetric):
     name = "meteor"
     range = (0.0, 100.0)
 
-    def __init__(
-        self, language: str | None = None, tokenize: str | None = None, synonyms: bool = False
-    ) -> None:
+    def __init__(self, language: str | None = None, tokenize: str | None = None, synonyms: bool = False) -> None:
         self._split = WordSplitter(language, tokenize, lowercase=True)
         code = short_code(language)
         if code == "en":

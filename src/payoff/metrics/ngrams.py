@@ -53,15 +53,11 @@ def _tree_levels(sentences: Ragged, roots: Array, order: int) -> Iterator[tuple[
     for n in range(order):
         fits = starts + n < sentences.offsets[rows + 1]
         rows, starts = rows[fits], starts[fits]
-        keys, nodes = np.unique(
-            nodes[fits] << _SYMBOL_BITS | sentences.values[starts + n], return_inverse=True
-        )
+        keys, nodes = np.unique(nodes[fits] << _SYMBOL_BITS | sentences.values[starts + n], return_inverse=True)
         yield keys, *_tally(rows, nodes)
 
 
-def clipped_matches(
-    hypotheses: Ragged, chosen: Array, references: Ragged, groups: Array, order: int
-) -> Array:
+def clipped_matches(hypotheses: Ragged, chosen: Array, references: Ragged, groups: Array, order: int) -> Array:
     """[N, order]: the n-grams of hypothesis h found in the references r with `groups[r] == chosen[h]`.
 
     An n-gram counts at most as often as one of those references holds it.
@@ -92,9 +88,7 @@ def pairwise_matches(sentences: Ragged, order: int) -> Array:
     for n, (_, rows, nodes, counts) in enumerate(_tree_levels(sentences, np.zeros(size, np.int64), order)):
         # With a column for "holds this n-gram at least c times", min(a, b) is a dot product.
         occurrences = Ragged(np.repeat(nodes, counts), offsets_of(counts))
-        features, columns = np.unique(
-            occurrences.values << _SYMBOL_BITS | occurrences.positions, return_inverse=True
-        )
+        features, columns = np.unique(occurrences.values << _SYMBOL_BITS | occurrences.positions, return_inverse=True)
         holds = np.zeros((size, len(features)), np.float32)
         holds[rows[occurrences.rows], columns] = 1
         matches[:, :, n] = holds @ holds.T
@@ -112,9 +106,5 @@ class NgramMetric(Metric):
 
     def statistics(self, segments: Segments) -> Array:
         references = self.references(segments)
-        chunks = [
-            slice(start, start + _CHUNK_SEGMENTS) for start in range(0, len(segments) or 1, _CHUNK_SEGMENTS)
-        ]
-        return np.concatenate(
-            [self._compare(segments.hypotheses[chunk], references[chunk]) for chunk in chunks]
-        )
+        chunks = [slice(start, start + _CHUNK_SEGMENTS) for start in range(0, len(segments) or 1, _CHUNK_SEGMENTS)]
+        return np.concatenate([self._compare(segments.hypotheses[chunk], references[chunk]) for chunk in chunks])

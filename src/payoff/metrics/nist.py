@@ -48,9 +48,7 @@ def _statistics(ngrams: Ngrams, references: _References, counts: Ngrams, unseen:
     information = [0.0] * ORDER
     for ngram, count in ngrams.items():
         if ngram and ngram in references.limits:
-            information[len(ngram) - 1] += min(count, references.limits[ngram]) * _information(
-                ngram, counts, unseen
-            )
+            information[len(ngram) - 1] += min(count, references.limits[ngram]) * _information(ngram, counts, unseen)
     return [references.mean_length, *information, *(max(ngrams[()] - n, 0) for n in range(ORDER))]
 
 
@@ -58,9 +56,7 @@ class Nist(Metric):
     name = "nist"
     range = (0.0, math.inf)
 
-    def __init__(
-        self, language: str | None = None, tokenize: str | None = None, lowercase: bool = True
-    ) -> None:
+    def __init__(self, language: str | None = None, tokenize: str | None = None, lowercase: bool = True) -> None:
         self._split = WordSplitter(language, tokenize, lowercase=False)
         self._lowercase = lowercase
 

@@ -48,11 +48,7 @@ def _stop(child: subprocess.Popen[bytes]) -> None:
 
 class ProcessReward(SentenceMetric):
     def __init__(
-        self,
-        command: str,
-        timeout: PositiveFloat = DEFAULT_TIMEOUT,
-        references: bool = True,
-        sources: bool = False,
+        self, command: str, timeout: PositiveFloat = DEFAULT_TIMEOUT, references: bool = True, sources: bool = False
     ) -> None:
         self.name = f"process:{command}"
         self.needs_references = references
@@ -64,9 +60,7 @@ class ProcessReward(SentenceMetric):
         except ValueError as error:
             raise PayoffError(f"Can't read the command of the reward '{self.name}': {error}.") from error
         if not self._arguments or not shutil.which(self._arguments[0]):
-            raise PayoffError(
-                f"Can't start the reward '{self.name}': its command names no program that can be run."
-            )
+            raise PayoffError(f"Can't start the reward '{self.name}': its command names no program that can be run.")
         files = [Path(word) for word in self._arguments if os.path.isfile(word)]
         self._code = digest(
             b"".join(file.read_bytes() for file in files if file.stat().st_size < _LARGEST_SCRIPT_BYTES)
@@ -111,9 +105,7 @@ class ProcessReward(SentenceMetric):
             raise
         if not any(answers):
             self.close()
-            raise PayoffError(
-                f"The reward '{self.name}' ended with exit status {child.returncode} before it answered."
-            )
+            raise PayoffError(f"The reward '{self.name}' ended with exit status {child.returncode} before it answered.")
         return answers[0]
 
     def sentence_scores(self, segments: Segments) -> Array:

@@ -34,15 +34,9 @@ class Segments:
             raise PayoffError("The sources must be a list of strings.")
         if self.references is not None and not all(is_text_list(row) and row for row in self.references):
             raise PayoffError("The references must hold a list of one or more strings for each hypothesis.")
-        for name, entries in [
-            ("references", self.references),
-            ("sources", self.sources),
-            *self.columns.items(),
-        ]:
+        for name, entries in [("references", self.references), ("sources", self.sources), *self.columns.items()]:
             if entries is not None and len(entries) != len(self):
-                raise PayoffError(
-                    f"There are {len(self)} hypotheses, but '{name}' has {len(entries)} entries."
-                )
+                raise PayoffError(f"There are {len(self)} hypotheses, but '{name}' has {len(entries)} entries.")
 
     def __len__(self) -> int:
         return len(self.hypotheses)

@@ -76,9 +76,7 @@ def _search(
         # The greatest gain wins, then the longest phrase, the earliest one, and the earliest target.
         best = (0, 0, 0, 0)
         for start in range(len(words)):
-            for match in range(
-                max(0, start - _FARTHEST_SHIFT), min(len(reference), start + _FARTHEST_SHIFT + 1)
-            ):
+            for match in range(max(0, start - _FARTHEST_SHIFT), min(len(reference), start + _FARTHEST_SHIFT + 1)):
                 all_right = all_found = True
                 for length in range(1, min(_LONGEST_PHRASE, len(words) - start, len(reference) - match) + 1):
                     if words[start + length - 1] != reference[match + length - 1]:
@@ -90,12 +88,7 @@ def _search(
                     for j in range(match, match + length + 1):
                         if j == match or after[j] != after[j - 1]:
                             _shift(words, start, length, after[j], shifted)
-                            trial = (
-                                distance - _edit_distance(shifted, reference, table),
-                                length,
-                                -start,
-                                -after[j],
-                            )
+                            trial = (distance - _edit_distance(shifted, reference, table), length, -start, -after[j])
                             if trial > best:
                                 best = trial
                             trials += 1

@@ -98,12 +98,8 @@ def _single(text: str, language: str | None) -> Metric:
     if ":" in name:
         timeout = options.pop("timeout", DEFAULT_TIMEOUT)
         if not isinstance(timeout, int | float) or not 0 < timeout < math.inf:
-            raise PayoffError(
-                f"The timeout of '{name}' must be a positive number of seconds, not {timeout!r}."
-            )
-        return _from_object(
-            load_object(name, max(timeout, DEFAULT_TIMEOUT)), name, options, language, timeout
-        )
+            raise PayoffError(f"The timeout of '{name}' must be a positive number of seconds, not {timeout!r}.")
+        return _from_object(load_object(name, max(timeout, DEFAULT_TIMEOUT)), name, options, language, timeout)
     if name.endswith(".py"):
         raise PayoffError(f"Name the function in the reward's file too: {name}:function.")
     raise unknown("metric", name, METRICS)
@@ -159,7 +155,5 @@ def _from_object(
     if isinstance(code, Metric):
         return UserMetric(code, name, options, timeout)
     if not callable(code):
-        raise PayoffError(
-            f"The reward '{name}' is neither a metric's name, a function nor a subclass of Metric."
-        )
+        raise PayoffError(f"The reward '{name}' is neither a metric's name, a function nor a subclass of Metric.")
     return FunctionReward(code, name, options, timeout)

@@ -52,9 +52,7 @@ class Ter(Metric):
         tokenized = [[self._tokenize(text.rstrip()) for text in texts] for texts in references]
         pairs = Pairs(segments.hypotheses, tokenized)
         words = number_words([self._tokenize(text.rstrip()).split() for text in pairs.texts])
-        edits = np.array(
-            [count_edits(words[i], words[j]) for i, j in zip(pairs.left, pairs.right, strict=True)]
-        )
+        edits = np.array([count_edits(words[i], words[j]) for i, j in zip(pairs.left, pairs.right, strict=True)])
         total_lengths = np.bincount(pairs.references.rows, words.lengths[pairs.right])
         return np.column_stack([edits[pairs.best(edits)], total_lengths / pairs.references.lengths])
 

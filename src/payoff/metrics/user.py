@@ -45,9 +45,7 @@ def load_object(address: str, timeout: float) -> Any:
             _make_importable(Path.cwd())
             module = importlib.import_module(place)
     if not hasattr(module, name):
-        functions = [
-            key for key, value in vars(module).items() if callable(value) and not key.startswith("_")
-        ]
+        functions = [key for key, value in vars(module).items() if callable(value) and not key.startswith("_")]
         raise unknown(f"function of {place}", name, functions)
     return getattr(module, name)
 
@@ -70,11 +68,7 @@ class FunctionReward(SentenceMetric):
     """Calls a function with those keywords of `Segments.keywords` that it accepts, and with `options`."""
 
     def __init__(
-        self,
-        function: Callable[..., Any],
-        name: str,
-        options: dict[str, Any],
-        timeout: float = DEFAULT_TIMEOUT,
+        self, function: Callable[..., Any], name: str, options: dict[str, Any], timeout: float = DEFAULT_TIMEOUT
     ) -> None:
         self.name = name
         self._function = function
@@ -85,14 +79,10 @@ class FunctionReward(SentenceMetric):
         named = [each for each in parameters if each.kind not in (each.VAR_KEYWORD, each.VAR_POSITIONAL)]
         self._accepts_all = any(each.kind is each.VAR_KEYWORD for each in parameters)
         self._accepted = [each.name for each in named]
-        self._required = [
-            each.name for each in named if each.default is each.empty and each.name not in options
-        ]
+        self._required = [each.name for each in named if each.default is each.empty and each.name not in options]
         if not self._accepts_all:
             if "hypotheses" not in self._accepted:
-                raise PayoffError(
-                    f"The reward '{name}' must take the keyword 'hypotheses', a list of translations."
-                )
+                raise PayoffError(f"The reward '{name}' must take the keyword 'hypotheses', a list of translations.")
             for option in options:
                 if option not in self._accepted:
                     raise unknown(f"option of {name}", option, [*self._accepted, "timeout"])
@@ -112,9 +102,7 @@ class FunctionReward(SentenceMetric):
                 raise PayoffError(
                     f"The reward '{self.name}' takes '{keyword}', but the data has: {', '.join(offered)}."
                 )
-        keywords = {
-            key: value for key, value in offered.items() if self._accepts_all or key in self._accepted
-        }
+        keywords = {key: value for key, value in offered.items() if self._accepts_all or key in self._accepted}
         with guarded(self.name, self._timeout):
             values = self._function(**keywords | self._options) if len(segments) else []
             return checked(self.name, values, (len(segments),), segments.hypotheses)
@@ -123,9 +111,7 @@ class FunctionReward(SentenceMetric):
 class UserMetric(Metric):
     """A user's subclass of `Metric`, with each of its answers checked."""
 
-    def __init__(
-        self, metric: Metric, name: str, options: dict[str, Any], timeout: float = DEFAULT_TIMEOUT
-    ) -> None:
+    def __init__(self, metric: Metric, name: str, options: dict[str, Any], timeout: float = DEFAULT_TIMEOUT) -> None:
         self.name = metric.name or name
         self.higher_is_better = metric.higher_is_better
         self.range = metric.range
@@ -133,10 +119,7 @@ class UserMetric(Metric):
         self.needs_sources = metric.needs_sources
         self._metric = metric
         self._timeout = timeout
-        self._settings = [
-            *(f"{key}:{value}" for key, value in options.items()),
-            f"code:{_code_digest(metric)}",
-        ]
+        self._settings = [*(f"{key}:{value}" for key, value in options.items()), f"code:{_code_digest(metric)}"]
 
     @property
     def signature(self) -> str:
@@ -149,9 +132,7 @@ class UserMetric(Metric):
     def statistics(self, segments: Segments) -> Array:
         self.check(segments)
         with guarded(self.name, self._timeout):
-            return checked(
-                self.name, self._metric.statistics(segments), (len(segments), None), segments.hypotheses
-            )
+            return checked(self.name, self._metric.statistics(segments), (len(segments), None), segments.hypotheses)
 
     def aggregate(self, statistics: Array) -> Array:
         with guarded(self.name, self._timeout):
@@ -164,9 +145,7 @@ class UserMetric(Metric):
 
     def pairwise(self, candidates: list[str], source: str) -> Array:
         with guarded(self.name, self._timeout):
-            return checked(
-                self.name, self._metric.pairwise(candidates, source), (len(candidates),) * 2, candidates
-            )
+            return checked(self.name, self._metric.pairwise(candidates, source), (len(candidates),) * 2, candidates)
 
     def close(self) -> None:
         with guarded(self.name, self._timeout):

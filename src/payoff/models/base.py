@@ -95,24 +95,22 @@ class Model(nn.Module, ABC):
             self.train(training)
 
     def _flatten(self, sources: Ragged) -> tuple[Tensor, Grouping]:
-        return torch.as_tensor(sources.values, device=self.device), grouping(
-            sources.rows, len(sources), self.device
-        )
+        return torch.as_tensor(sources.values, device=self.device), grouping(sources.rows, len(sources), self.device)
 
     def _roots(self, memory: Memory, width: int) -> Grouping:
         return Grouping(torch.arange(memory.rows.count, device=self.device), memory.rows.count, width)
 
 
 def embeddings(
-    vocabulary: Vocabulary, size: int, tied: bool
+    vocabulary: Vocabulary, size: int, tied: bool, deviation: float
 ) -> tuple[nn.Embedding, nn.Embedding, nn.Parameter]:
-    """The source and target embeddings and the output weight, drawn from N(0, 1 / size).
+    """The source and target embeddings and the output weight, drawn from N(0, deviation²).
 
     Tying makes the output weight the target embedding, and over a joint vocabulary the source's too.
     """
 
     def table(rows: int) -> nn.Embedding:
-        return nn.Embedding.from_pretrained(torch.randn(rows, size) * size**-0.5, freeze=False)
+        return nn.Embedding.from_pretrained(torch.randn(rows, size) * deviation, freeze=False)
 
     target = table(vocabulary.target_size)
     source = target if tied and vocabulary.joint else table(vocabulary.source_size)

@@ -57,8 +57,9 @@ class ConditionalGru(Model):
     def __init__(self, settings: CgruSettings, vocabulary: Vocabulary) -> None:
         super().__init__(settings, vocabulary)
         embedding, size, normed = settings.embedding_size, settings.state_size, settings.layer_norm
+        # Between what suits an output layer (E^-½) and a GRU's input (1); at E^-½ learning starts very slowly.
         self.source_embedding, self.target_embedding, output = embeddings(
-            vocabulary, embedding, settings.tied_embeddings
+            vocabulary, embedding, settings.tied_embeddings, deviation=embedding**-0.25
         )
 
         def stack(inputs: list[int]) -> nn.ModuleList:
@@ -114,12 +115,8 @@ class ConditionalGru(Model):
         advance = cell.transition(self.masks(*state.shape))
         projected = cell.input(inputs).index_select(0, levels.order if index is None else index[levels.order])
         states = []
-        for level, parents, source in zip(
-            projected.split(levels.sizes), levels.parents, levels.sources, strict=True
-        ):
-            state = advance(
-                level, state if len(parents) == len(state) else state.index_select(0, parents), source
-            )
+        for level, parents, source in zip(projected.split(levels.sizes), levels.parents, levels.sources, strict=True):
+            state = advance(level, state if len(parents) == len(state) else state.index_select(0, parents), source)
             states.append(state)
         return levels.restore(states)
 
@@ -143,9 +140,7 @@ class ConditionalGru(Model):
             state.reorder(parents)
             steps.append(state.advance(level))
         states, contexts, weights = (levels.restore(list(column)) for column in zip(*steps, strict=True))
-        return self.read_out(
-            states, self.token_readout(embedded).index_select(0, index), contexts, tree.rows
-        ), weights
+        return self.read_out(states, self.token_readout(embedded).index_select(0, index), contexts, tree.rows), weights
 
     def read_out(self, states: Tensor, from_token: Tensor, from_context: Tensor, rows: Grouping) -> Tensor:
         from_state = self.state_readout(masked(states, self.masks(rows.count, states.shape[1]), rows.source))

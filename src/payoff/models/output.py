@@ -52,8 +52,6 @@ class OutputLayer(nn.Module):
         scores, grad = self.projection(temperature).score(states, nodes, tokens, priors, weights)
         if weights is not None and grad is not None:
             total = weights.logit + weights.log_z + weights.mean_logit.sum(1)
-            states.backward(
-                grad.addr_(grad.new_zeros(len(grad)).index_add_(0, nodes, total), self.shift_weight)
-            )
+            states.backward(grad.addr_(grad.new_zeros(len(grad)).index_add_(0, nodes, total), self.shift_weight))
         shift = self.shift(states.detach())[nodes]
         return Scores(scores.logit + shift, scores.log_z + shift, scores.mean_logit + shift[:, None])

@@ -19,23 +19,26 @@ class Preset(NamedTuple):
 
 PRESETS = {
     "cgru-tiny": Preset(
-        CgruSettings(embedding_size=64, state_size=128, dropout=0.1, tied_embeddings=True), 4000, 1000, 5e-3
+        CgruSettings(embedding_size=64, state_size=128, layer_norm=True, dropout=0.1, tied_embeddings=True),
+        4000,
+        1000,
+        5e-3,
     ),
     "cgru-small": Preset(
-        CgruSettings(embedding_size=256, state_size=512, dropout=0.2, tied_embeddings=True), 8000, 2000, 2e-3
+        CgruSettings(embedding_size=256, state_size=512, layer_norm=True, dropout=0.2, tied_embeddings=True),
+        8000,
+        2000,
+        2e-3,
     ),
     "cgru-thesis": Preset(CgruSettings(embedding_size=500, state_size=1024), 90_000, 4000, 5e-4),
     "transformer-tiny": Preset(
-        TransformerSettings(encoder_layers=4, decoder_layers=4, width=128, feed_forward=256, heads=4),
-        8000,
-        1500,
-        4e-3,
+        TransformerSettings(encoder_layers=4, decoder_layers=4, width=128, feed_forward=256, heads=4), 8000, 1500, 4e-3
     ),
     "transformer-small": Preset(
         TransformerSettings(encoder_layers=3, decoder_layers=3, width=256, feed_forward=1024, heads=4),
         8000,
         1500,
-        2e-3,
+        2.5e-3,
     ),
     "transformer-base": Preset(TransformerSettings(), 32_000, 8000, 7e-4),
 }

@@ -65,9 +65,7 @@ class Blueprint:
             require_format(path, config.get("format_version"), FORMAT_VERSION)
             tokenizer = load_tokenizer(folder)
             if tokenizer.fingerprint != config["tokenizer"]:
-                raise PayoffError(
-                    f"The tokenizer in {folder} is not the one that the model was trained with."
-                )
+                raise PayoffError(f"The tokenizer in {folder} is not the one that the model was trained with.")
             settings = parse_model_settings(config["model"])
             return cls(settings, tokenizer, Langs(*config["langs"]), int(config["longest_source"]))
         except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:

@@ -33,9 +33,7 @@ class TensorFile:
             with safe_open(path, "pt") as file:
                 self.header: dict[str, Any] = json.loads(file.metadata()["payoff"])
         except (SafetensorError, OSError, KeyError, TypeError, ValueError) as error:
-            raise PayoffError(
-                f"Can't read {path}: it is missing, cut short or not payoff's ({error})."
-            ) from error
+            raise PayoffError(f"Can't read {path}: it is missing, cut short or not payoff's ({error}).") from error
 
     @torch.no_grad()
     def fill(self, tensors: dict[str, Tensor]) -> None:
@@ -44,9 +42,7 @@ class TensorFile:
             stored = set(file.keys())
             for name, tensor in tensors.items():
                 if name not in stored or file.get_slice(name).get_shape() != list(tensor.shape):
-                    raise PayoffError(
-                        f"{self.path} doesn't match the model's settings or vocabulary, at {name}."
-                    )
+                    raise PayoffError(f"{self.path} doesn't match the model's settings or vocabulary, at {name}.")
                 tensor.copy_(file.get_tensor(name))
 
 
@@ -62,6 +58,4 @@ def require_format(path: Path, version: object, newest: int) -> None:
     if not isinstance(version, int):
         raise PayoffError(f"{path} has no format version, so payoff didn't write it.")
     if version > newest:
-        raise PayoffError(
-            f"{path} has format version {version}; this payoff reads up to {newest}. Upgrade payoff."
-        )
+        raise PayoffError(f"{path} has format version {version}; this payoff reads up to {newest}. Upgrade payoff.")

@@ -95,18 +95,14 @@ class Layer(nn.Module):
         self.expand = _linear(settings.width, settings.feed_forward)
         self.contract = _linear(settings.feed_forward, settings.width)
 
-    def attend_to_self(
-        self, rows: Tensor, links: Links, cache: Callable[[Tensor], Tensor] | None = None
-    ) -> Tensor:
+    def attend_to_self(self, rows: Tensor, links: Links, cache: Callable[[Tensor], Tensor] | None = None) -> Tensor:
         normed = self.attention.norm(rows)
         memory = self.attention.memorise(normed)
         return self._add(rows, self.attention(normed, cache(memory) if cache else memory, links))
 
     def feed_forward(self, rows: Tensor) -> Tensor:
         inner = self.expand(self.norm(rows)).relu_()
-        return self._add(
-            rows, self.contract(dropout(inner, self.settings.activation_dropout * self.training))
-        )
+        return self._add(rows, self.contract(dropout(inner, self.settings.activation_dropout * self.training)))
 
     def _add(self, rows: Tensor, update: Tensor) -> Tensor:
         return rows + dropout(update, self.settings.dropout * self.training)
@@ -132,13 +128,11 @@ class Transformer(Model):
     def __init__(self, settings: TransformerSettings, vocabulary: Vocabulary) -> None:
         super().__init__(settings, vocabulary)
         self.source_embedding, self.target_embedding, output = embeddings(
-            vocabulary, settings.width, settings.tied_embeddings
+            vocabulary, settings.width, settings.tied_embeddings, deviation=settings.width**-0.5
         )
         self.add_module("encoder", nn.ModuleList(Layer(settings) for _ in range(settings.encoder_layers)))
         self.encoder_norm = nn.LayerNorm(settings.width)
-        self.add_module(
-            "decoder", nn.ModuleList(DecoderLayer(settings) for _ in range(settings.decoder_layers))
-        )
+        self.add_module("decoder", nn.ModuleList(DecoderLayer(settings) for _ in range(settings.decoder_layers)))
         self.decoder_norm = nn.LayerNorm(settings.width)
         self.output = OutputLayer(output, bias=False)
 

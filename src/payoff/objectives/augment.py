@@ -47,9 +47,7 @@ def _numbered(lines: Iterable[str]) -> tuple[Ragged, Array]:
         for words in map(str.split, lines):
             lengths.append(len(words))
             if len(words) > MAX_TOKENS:
-                raise PayoffError(
-                    f"Line {len(lengths)} has {len(words):,} tokens; the limit is {MAX_TOKENS:,}."
-                )
+                raise PayoffError(f"Line {len(lengths)} has {len(words):,} tokens; the limit is {MAX_TOKENS:,}.")
             yield from (ids.setdefault(word, len(ids)) for word in words)
 
     values = np.fromiter(tokens(), np.int32)

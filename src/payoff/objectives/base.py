@@ -114,9 +114,7 @@ class Objective(nn.Module, ABC, Generic[S, C]):
     def tensor(self, values: Array) -> Tensor:
         """Numbers on the model's device: floats in its precision, the rest as they are."""
         like = self.task.model.output.weight
-        return torch.as_tensor(
-            values, device=like.device, dtype=like.dtype if values.dtype.kind == "f" else None
-        )
+        return torch.as_tensor(values, device=like.device, dtype=like.dtype if values.dtype.kind == "f" else None)
 
     def sums(self, values: Tensor, groups: Array, count: int) -> Tensor:
         """Adds up the values of each of `count` groups."""

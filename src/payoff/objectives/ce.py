@@ -32,9 +32,7 @@ class CrossEntropy(Objective[CrossEntropySettings, Candidates]):
 
     def __init__(self, settings: CrossEntropySettings, task: Task) -> None:
         super().__init__(settings, task)
-        self.priors = self.tensor(
-            Replacements.uniform(len(task.target_counts), FIRST_ORDINARY).probabilities[None]
-        )
+        self.priors = self.tensor(Replacements.uniform(len(task.target_counts), FIRST_ORDINARY).probabilities[None])
 
     def propose(self, batch: Batch, memory: Memory) -> Candidates:
         return Candidates(tokens=batch.targets, source=np.arange(len(batch)))

@@ -88,21 +88,14 @@ def hamming(references: Ragged, generators: Sequence[Generator], tau: float, new
     tokens = references.values.copy()
     # A draw that fell below the rate is still uniform within it.
     tokens[edited] = new.draw_other_than(tokens[edited], draws[edited] / rate)
-    return Edited(
-        Ragged(tokens, references.offsets), np.bincount(references.rows[edited], minlength=len(references))
-    )
+    return Edited(Ragged(tokens, references.offsets), np.bincount(references.rows[edited], minlength=len(references)))
 
 
 def _row_by_row(
     edit: Callable[[Array, Generator, float, Replacements], tuple[Array, int]],
 ) -> Callable[[Ragged, Sequence[Generator], float, Replacements], Edited]:
-    def edit_all(
-        references: Ragged, generators: Sequence[Generator], tau: float, new: Replacements
-    ) -> Edited:
-        rows = [
-            edit(row.copy(), generator, tau, new)
-            for row, generator in zip(references, generators, strict=True)
-        ]
+    def edit_all(references: Ragged, generators: Sequence[Generator], tau: float, new: Replacements) -> Edited:
+        rows = [edit(row.copy(), generator, tau, new) for row, generator in zip(references, generators, strict=True)]
         return Edited(Ragged.of([tokens for tokens, _ in rows]), np.array([edits for _, edits in rows]))
 
     return edit_all
@@ -113,9 +106,7 @@ def edit_distance(tokens: Array, generator: Generator, tau: float, new: Replacem
     editable = np.flatnonzero(tokens >= new.first)
     length = len(editable)
     cumulative = edit_table(length, tau, new.size).cumsum()
-    edits, changes = divmod(
-        int(cumulative.searchsorted(generator.random() * cumulative[-1], "right")), length + 1
-    )
+    edits, changes = divmod(int(cumulative.searchsorted(generator.random() * cumulative[-1], "right")), length + 1)
     if not edits:
         return tokens, 0
     changed = np.zeros(len(tokens), bool)
@@ -124,9 +115,7 @@ def edit_distance(tokens: Array, generator: Generator, tau: float, new: Replacem
     tokens[changed] = new.draw_other_than(tokens[changed], generator.random(changes))
     # Stars and bars: a uniform multiset of the gaps, which lie before each kept token and at the end.
     gaps, insertions = np.append(np.flatnonzero(~changed), len(tokens)), edits - changes
-    bars = np.sort(generator.choice(len(gaps) + insertions - 1, insertions, replace=False)) - np.arange(
-        insertions
-    )
+    bars = np.sort(generator.choice(len(gaps) + insertions - 1, insertions, replace=False)) - np.arange(insertions)
     tokens = np.insert(tokens, gaps[bars], new.draw(generator.random(insertions)))
     return tokens[~np.insert(deleted, gaps[bars], False)], edits
 

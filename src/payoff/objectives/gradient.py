@@ -54,11 +54,9 @@ def _accumulate_part(objective: Objective[Any, Any], batch: Batch) -> Loss:
 
     found = scorer(*scored, weights)
     reached = [
-        (part, leaf.grad)
-        for part, leaf in zip(encoded.parts, memory.parts, strict=True)
-        if leaf.grad is not None
+        (part, leaf.grad) for part, leaf in zip(encoded.parts, memory.parts, strict=True) if leaf.grad is not None
     ]
     if reached:
-        torch.autograd.backward(*zip(*reached, strict=True))
+        torch.autograd.backward([part for part, _ in reached], [grad for _, grad in reached])
     with torch.no_grad():
         return Loss(loss.total.detach(), loss.size) if known else objective.loss(candidates, found)

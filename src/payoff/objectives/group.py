@@ -37,8 +37,6 @@ class GroupObjective(SamplingObjective[GroupSettings, Groups]):
         samples, start_log_probs = self.sample(batch, memory), None
         if self.start is not None and samples.scores is not None:
             scorer = Scorer(self.start, self.task.chunk_tokens, temperature=self.temperature)
-            start_log_probs = scorer(
-                self.start.encode(batch.sources), samples.tokens, samples.source
-            ).log_prob
+            start_log_probs = scorer(self.start.encode(batch.sources), samples.tokens, samples.source).log_prob
             self.task.tally.add("kl", (samples.scores.log_prob - start_log_probs).sum(), len(samples.tokens))
         return Groups(**vars(samples), start_log_probs=start_log_probs)

@@ -15,9 +15,7 @@ class Grpo(GroupObjective):
         groups = candidates.rewards.reshape(-1, self.settings.samples)
         # Not `std > 0`: rounding leaves equal rewards a tiny spread, which division would blow up.
         varied = np.ptp(groups, axis=1, keepdims=True) > 1e-9 * np.abs(groups).max(1, keepdims=True)
-        advantages = (groups - groups.mean(1, keepdims=True)) / np.where(
-            varied, groups.std(1, keepdims=True), np.inf
-        )
+        advantages = (groups - groups.mean(1, keepdims=True)) / np.where(varied, groups.std(1, keepdims=True), np.inf)
         total = -self.tensor(advantages.ravel()[candidates.tokens.rows]) @ scores.log_prob
         if candidates.start_log_probs is not None:
             log_ratios = candidates.start_log_probs - scores.log_prob

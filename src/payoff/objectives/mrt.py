@@ -48,9 +48,7 @@ class MinimumRisk(SamplingObjective[MinimumRiskSettings, Risks]):
         self.needs_references |= self.with_references
 
     def propose(self, batch: Batch, memory: Memory) -> Risks:
-        found = (
-            self.sample(batch, memory) if self.settings.candidates == "samples" else self._beam(batch, memory)
-        )
+        found = self.sample(batch, memory) if self.settings.candidates == "samples" else self._beam(batch, memory)
         tokens, source, rewards, scores = found.tokens, found.source, found.rewards, found.scores
         eligible = len(tokens)
         if self.with_references:
@@ -60,9 +58,7 @@ class MinimumRisk(SamplingObjective[MinimumRiskSettings, Risks]):
             scores = Scores.join([scores, self.scorer(memory, batch.targets, rows)]) if scores else None
             eligible += len(batch) * self.settings.reference
         in_q = _distinct(tokens, source, eligible)
-        return Risks(
-            tokens=tokens, source=source, scores=scores, rewards=rewards, sources=len(batch), in_q=in_q
-        )
+        return Risks(tokens=tokens, source=source, scores=scores, rewards=rewards, sources=len(batch), in_q=in_q)
 
     def _beam(self, batch: Batch, memory: Memory) -> Rewarded:
         search = BeamSearch(length_limits(batch.sources.lengths), self.width, self.rule)

@@ -71,9 +71,9 @@ class PayoffSettings(Settings):
         assert self.samples and self.proposal
         source = np.repeat(np.arange(len(references)), self.samples)
         tokens, edits = PROPOSALS[self.proposal](
-            references.take(source), [generators[s] for s in source], self.tau, new
+            references.take(source), [generators[s] for s in source.tolist()], self.tau, new
         )
-        payoffs = np.zeros(len(source))
+        payoffs: Array = np.zeros(len(source))
         if self.tau and not self.exact:
             rewards = reward(tokens, source)
             payoffs = (

@@ -75,6 +75,4 @@ class Raml(Objective[RamlSettings, WeightedTargets]):
             rate = replacement_rate(self.settings.tau, self.new.size) * (candidates.labels >= FIRST_ORDINARY)
             label_logit = label_logit.lerp(others, self.tensor(rate))
         losses = smoothed_loss(label_logit, scores, self.settings.label_smoothing)
-        return Loss(
-            losses @ self.tensor(candidates.weights[candidates.tokens.rows]), candidates.reference_tokens
-        )
+        return Loss(losses @ self.tensor(candidates.weights[candidates.tokens.rows]), candidates.reference_tokens)

@@ -98,12 +98,8 @@ class RawScoreObjective(Objective[S, Race]):
 
     def loss(self, candidates: Race, scores: Scores) -> Loss:
         gold = slice(candidates.tokens.offsets[candidates.sources])
-        total = (
-            self.race_loss(candidates, scores.logit) - self.settings.ce_weight * scores.log_prob[gold].sum()
-        )
-        return Loss(
-            total + self.settings.log_z_weight * scores.log_z[gold].square().sum(), candidates.sources
-        )
+        total = self.race_loss(candidates, scores.logit) - self.settings.ce_weight * scores.log_prob[gold].sum()
+        return Loss(total + self.settings.log_z_weight * scores.log_z[gold].square().sum(), candidates.sources)
 
     @abstractmethod
     def race_loss(self, race: Race, logits: Tensor) -> Tensor: ...

@@ -43,7 +43,5 @@ class Reinforce(SamplingObjective[S, Rewarded]):
         return Loss(self.token_losses(candidates, scores).sum(), len(candidates.tokens))
 
     def token_losses(self, candidates: Rewarded, scores: Scores) -> Tensor:
-        advantages = (
-            self.tensor(candidates.rewards[candidates.tokens.rows]) - self.baseline(candidates.states)[:, 0]
-        )
+        advantages = self.tensor(candidates.rewards[candidates.tokens.rows]) - self.baseline(candidates.states)[:, 0]
         return torch.square(advantages) - advantages.detach() * scores.log_prob

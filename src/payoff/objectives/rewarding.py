@@ -35,9 +35,7 @@ class Rewarder:
         numbers: dict[tuple[int, str], int] = {}
         keys = zip(source.tolist(), self.tokenizer.decode(tokens.tolist()), strict=True)
         distinct = [numbers.setdefault(key, len(numbers)) for key in keys]
-        own = self.metric.rewards(
-            segments_of([text for _, text in numbers], [batch.pairs[row] for row, _ in numbers])
-        )
+        own = self.metric.rewards(segments_of([text for _, text in numbers], [batch.pairs[row] for row, _ in numbers]))
         rewards = own[distinct]
 
         counts = np.bincount(source)
@@ -46,12 +44,8 @@ class Rewarder:
         self.tally.add("reward", means.sum(), len(batch))
         self.tally.add("reward_spread", spreads.sum(), len(batch))
         self.tally.add("distinct_samples", len(numbers), len(batch))
-        self.tally.add(
-            "length_ratio", (np.bincount(source, tokens.lengths) / counts).sum(), batch.lengths.sum()
-        )
-        ranked = sorted(
-            ((own[number], text) for (row, text), number in numbers.items() if row == 0), reverse=True
-        )
+        self.tally.add("length_ratio", (np.bincount(source, tokens.lengths) / counts).sum(), batch.lengths.sum())
+        ranked = sorted(((own[number], text) for (row, text), number in numbers.items() if row == 0), reverse=True)
         shown = np.unique(np.linspace(0, len(ranked) - 1, _EXAMPLES).round().astype(int))
         self.tally.examples = {
             "source": batch.pairs[0].source,

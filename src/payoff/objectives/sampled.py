@@ -46,9 +46,7 @@ class SamplingObjective(Objective[S, C]):
         self.width, self.temperature, self.dropout = settings.samples, settings.temperature, settings.dropout
         self.needs_references = task.reward.metric.needs_references
 
-    def sample(
-        self, batch: Batch, memory: Memory, forced: Ragged | None = None, states: bool = False
-    ) -> Rewarded:
+    def sample(self, batch: Batch, memory: Memory, forced: Ragged | None = None, states: bool = False) -> Rewarded:
         count = self.settings.samples
         limits = length_limits(batch.sources.lengths)
         if self.needs_references:

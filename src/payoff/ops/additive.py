@@ -24,11 +24,7 @@ class AdditiveAttention:
         self.anchor = None
         if torch.is_grad_enabled():
             # Every step adds into these, so the steps' gradients are never held side by side.
-            grads = (
-                torch.zeros_like(keys),
-                torch.zeros_like(values),
-                vector.new_zeros(rows.count, len(vector)),
-            )
+            grads = (torch.zeros_like(keys), torch.zeros_like(values), vector.new_zeros(rows.count, len(vector)))
             self.grads = grads
             self.anchor = anchor(lambda: (grads[0], grads[1], grads[2].sum(0)), keys, values, vector)
 
@@ -110,12 +106,7 @@ def _backward(
             mean = dot(grad_weights, weights[i])
             for j in range(count):
                 grad_score = weights[i, j] * (grad_weights[j] - mean)
-                query, key, grad_query, grad_key = (
-                    queries[i],
-                    keys[first + j],
-                    grad_queries[i],
-                    grad_keys[first + j],
-                )
+                query, key, grad_query, grad_key = (queries[i], keys[first + j], grad_queries[i], grad_keys[first + j])
                 for a in range(len(vector)):
                     # Recomputing the tanh is quicker than reading a stored one back from memory.
                     hidden = tanh(query[a] + key[a])

@@ -16,9 +16,7 @@ def attend(queries: Tensor, memory: Tensor, links: Links) -> Tensor:
     if is_native(queries):
         return _Attention.apply(queries, memory, links)
     if links.keys is None:
-        return torch.einsum(
-            "qhl,qlhs->qhs", attention_weights(queries, memory, links), memory[links.table, 1]
-        )
+        return torch.einsum("qhl,qlhs->qhs", attention_weights(queries, memory, links), memory[links.table, 1])
     keys, values = links.keys.pad(memory).permute(2, 0, 3, 1, 4)
     padded = functional.scaled_dot_product_attention(
         links.queries.pad(queries).transpose(1, 2),

@@ -23,9 +23,7 @@ def top_tokens(logits: Tensor, count: int) -> tuple[Tensor, Tensor, Tensor]:
     return best, tokens, log_z
 
 
-def draw_tokens(
-    logits: Tensor, draws: Grouping, uniforms: Tensor, temperature: float
-) -> tuple[Tensor, Tensor]:
+def draw_tokens(logits: Tensor, draws: Grouping, uniforms: Tensor, temperature: float) -> tuple[Tensor, Tensor]:
     """Inverts the cumulative softmax of logits [R, V] / temperature at each of uniforms [D].
 
     `draws.source` names the row of each draw. Returns the tokens [D] and the log-sum-exp [R] of the

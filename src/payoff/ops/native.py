@@ -46,7 +46,8 @@ def _power_of_two(_context: Any, _exponent: Any) -> Any:
 
     def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
         word = ir.IntType(32)
-        biased = builder.add(builder.fptosi(arguments[0], word), word(127))
+        # Adding 2^23 leaves the integer in the low bits; unlike a conversion, it is defined for NaN.
+        biased = builder.bitcast(builder.fadd(arguments[0], ir.FloatType()(2**23 + 127)), word)
         return builder.bitcast(builder.shl(biased, word(23)), ir.FloatType())
 
     return numba.float32(numba.float32), generate
@@ -65,13 +66,13 @@ def larger(_context: Any, _a: Any, _b: Any) -> Any:
 
 @inline
 def exp(x: Any) -> Any:
-    """exp to about 1e-6 of its value, saturating at e^±40 so that no denormal ever arises."""
-    x = f32(-40) if x < f32(-40) else x
+    """exp to about 1e-6 of its value. It is 0 below e^-40, so that no denormal arises, and stops at e^40."""
     x = f32(40) if x > f32(40) else x
     whole = np.rint(x * f32(1.4426950408889634))
     r = x - whole * f32(0.6931471805599453)
     series = f32(1 / 24) + r * (f32(1 / 120) + r * f32(1 / 720))
-    return (f32(1) + r * (f32(1) + r * (f32(1 / 2) + r * (f32(1 / 6) + r * series)))) * _power_of_two(whole)  # type: ignore[call-arg]
+    series = f32(1) + r * (f32(1) + r * (f32(1 / 2) + r * (f32(1 / 6) + r * series)))
+    return f32(0) if x < f32(-40) else series * _power_of_two(whole)  # type: ignore[call-arg]
 
 
 @inline

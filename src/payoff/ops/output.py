@@ -121,9 +121,7 @@ def _reduce(
 
 
 @kernel
-def _reduce_native(
-    logits: Any, priors: Any, z_weights: Any, mean_weights: Any, log_z: Any, means: Any
-) -> None:
+def _reduce_native(logits: Any, priors: Any, z_weights: Any, mean_weights: Any, log_z: Any, means: Any) -> None:
     for i in parallel_range(len(logits)):
         for m in range(len(priors)):
             means[i, m] = dot(logits[i], priors[m])

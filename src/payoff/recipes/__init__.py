@@ -20,9 +20,7 @@ class _Loader(yaml.SafeLoader):
     """Only true and false are booleans: `no` is Norwegian. And a key can't be given twice."""
 
     yaml_implicit_resolvers = {
-        first: [
-            (tag, re.compile("(?i)^(true|false)$") if tag.endswith("bool") else rule) for tag, rule in rules
-        ]
+        first: [(tag, re.compile("(?i)^(true|false)$") if tag.endswith("bool") else rule) for tag, rule in rules]
         for first, rules in yaml.SafeLoader.yaml_implicit_resolvers.items()
     }
 
@@ -30,15 +28,11 @@ class _Loader(yaml.SafeLoader):
         keys = [key.value for key, _ in node.value]
         for key, _ in node.value:
             if keys.count(key.value) > 1:
-                raise yaml.MarkedYAMLError(
-                    problem=f"the key {key.value} is given twice", problem_mark=key.start_mark
-                )
+                raise yaml.MarkedYAMLError(problem=f"the key {key.value} is given twice", problem_mark=key.start_mark)
         return super().construct_mapping(node, deep)
 
 
-def load_config(
-    recipe: str | PathLike[str] | None, values: Mapping[str, Any], overrides: Sequence[str] = ()
-) -> Config:
+def load_config(recipe: str | PathLike[str] | None, values: Mapping[str, Any], overrides: Sequence[str] = ()) -> Config:
     """A recipe's `by_objective` section holds settings that apply only with the objective that they are under."""
     base = read_recipe(fspath(recipe)) if recipe else {}
     by_objective = base.pop("by_objective", None) or {}
@@ -56,9 +50,7 @@ def read_recipe(name: str) -> dict[str, Any]:
     }
     file = Path(name).expanduser() if Path(name).expanduser().is_file() else shipped.get(name.lower())
     if file is None:
-        raise PayoffError(
-            f"There is no recipe file {name}. The recipes that payoff ships are: {', '.join(shipped)}."
-        )
+        raise PayoffError(f"There is no recipe file {name}. The recipes that payoff ships are: {', '.join(shipped)}.")
     try:
         values = yaml.load(file.read_bytes(), _Loader)
     except (yaml.YAMLError, OSError, RecursionError) as error:
@@ -81,7 +73,7 @@ def merged(*layers: Mapping[str, Any]) -> dict[str, Any]:
                 value = {} if value is None else {"name": value}
             old = result.get(key)
             if isinstance(value, dict) and isinstance(old, dict) and key not in ("reward", "select_by"):
-                renamed = "name" in old and value.get("name", old["name"]) != old["name"]
+                renamed = len({str(own["name"]).lower() for own in (old, value) if "name" in own}) > 1
                 value = value if renamed else old | value
             result[key] = value
     return result

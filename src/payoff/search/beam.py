@@ -58,9 +58,7 @@ class Beams:
             best[ending], top[ending] = BANNED, EOS
             best[ending, 0] = host(logits[:, EOS])[ending]
         ruled_out = (best < BANNED / 2) | (top == UNK) | ((top == EOS) & (self.tokens.shape[2] == 0))
-        extended = self.rule.extend(
-            self.scores[self.alive][:, None], self.rule.of_tokens(best, log_z[:, None])
-        )
+        extended = self.rule.extend(self.scores[self.alive][:, None], self.rule.of_tokens(best, log_z[:, None]))
         shape = (*self.scores.shape, count)
         scores, tokens = np.full(shape, -np.inf), np.full(shape, PAD)
         scores[self.alive], tokens[self.alive] = np.where(ruled_out, -np.inf, extended), top

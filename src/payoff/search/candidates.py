@@ -20,11 +20,7 @@ def by_beam(ensemble: Ensemble, size: int, length_penalty: float) -> list[list[H
 
 
 def by_sampling(
-    ensemble: Ensemble,
-    generators: Sequence[np.random.Generator],
-    count: int,
-    temperature: float,
-    length_penalty: float,
+    ensemble: Ensemble, generators: Sequence[np.random.Generator], count: int, temperature: float, length_penalty: float
 ) -> list[list[Hypothesis]]:
     """In the order drawn, so that the first is a fair sample."""
     limits = length_limits(ensemble.sources.lengths)
@@ -35,9 +31,7 @@ def by_sampling(
         token_scores = host(samples.log_probs)
     else:
         token_scores = ensemble.token_scores(samples.tokens, np.arange(len(samples.tokens)) // count)
-    scores = rule.for_ranking(
-        rule.of_sequences(token_scores, samples.tokens), samples.tokens.lengths, length_penalty
-    )
+    scores = rule.for_ranking(rule.of_sequences(token_scores, samples.tokens), samples.tokens.lengths, length_penalty)
     found = [
         Hypothesis(tokens, float(score), tokens[-1] != EOS)
         for tokens, score in zip(samples.tokens.tolist(), scores, strict=True)
@@ -49,9 +43,7 @@ def consensus(texts: list[str], source: str, metric: Metric) -> list[tuple[int, 
     """Minimum Bayes risk: each distinct candidate with its mean reward against all of them, best first."""
     utility = metric.pairwise(texts, source).mean(1)
     first_places = {text: place for place, text in reversed(list(enumerate(texts)))}
-    return sorted(
-        ((place, float(utility[place])) for place in first_places.values()), key=lambda p: (-p[1], p[0])
-    )
+    return sorted(((place, float(utility[place])) for place in first_places.values()), key=lambda p: (-p[1], p[0]))
 
 
 def flattened(found: list[list[Hypothesis]]) -> tuple[Ragged, np.ndarray]:

@@ -35,9 +35,7 @@ class Scorer:
         """
         model, device = self.model, self.model.device
         labels = sequences.values if labels is None else labels
-        scores = Scores.zeros(
-            len(labels), 0 if self.priors is None else len(self.priors), model.output.weight
-        )
+        scores = Scores.zeros(len(labels), 0 if self.priors is None else len(self.priors), model.output.weight)
         order = prefix_order(sequences, source)
         # Under dropout the chunks must be those of the pass that found the weights, to get its masks.
         if weights is not None and not model.training:

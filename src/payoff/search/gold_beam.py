@@ -51,15 +51,11 @@ class GoldBeam:
         sequences = beams.sequences(rivals)
         for source in np.flatnonzero(behind | ended).tolist():
             prefixes = [row[row != PAD] for row in sequences[source, rivals.scores[source] > -np.inf]]
-            self.stops.append(
-                Stop(source, int(self.starts[source]), step + 1, bool(behind[source]), prefixes)
-            )
+            self.stops.append(Stop(source, int(self.starts[source]), step + 1, bool(behind[source]), prefixes))
         self.starts[behind] = step + 1
 
         gold = (np.zeros(len(active), int), token, score)
-        kept = Extensions(
-            *(np.column_stack([own, rest[:, :-1]]) for own, rest in zip(gold, rivals, strict=True))
-        )
+        kept = Extensions(*(np.column_stack([own, rest[:, :-1]]) for own, rest in zip(gold, rivals, strict=True)))
         kept.scores[behind, 1 if self.restart else 0 :] = -np.inf
         kept.scores[ended] = -np.inf
         return beams.keep(kept)

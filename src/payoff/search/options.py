@@ -34,7 +34,5 @@ class SearchOptions(Settings):
         if self.samples and self.beam:
             raise ValueError("choose either a beam or samples")
         if self.n_best > (self.samples or self.beam or self.n_best):
-            raise ValueError(
-                f"{self.n_best} best translations need a beam, or samples, of at least that many"
-            )
+            raise ValueError(f"{self.n_best} best translations need a beam, or samples, of at least that many")
         return self

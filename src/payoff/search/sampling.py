@@ -54,11 +54,15 @@ class Sampler:
 
     def choose(self, step: int, logits: Tensor) -> tuple[Array, Array]:
         alive, size = self.alive, logits.shape[1]
+        withheld = None
         if step == 0 and not self.allow_empty:
+            withheld = logits[:, EOS].clone()
             logits[:, EOS] = BANNED
         draws = grouping(self.rows, len(logits), logits.device)
         uniforms = torch.as_tensor(self.uniforms[alive, step], device=logits.device)
         drawn, log_z = draw_tokens(logits, draws, uniforms, self.temperature)
+        if withheld is not None:
+            log_z = log_z.logaddexp(withheld)
         forced = self.forced[alive // self.count, step]
         tokens = np.where(forced >= 0, forced, host(drawn))
         log_probs = logits[draws.source, torch.as_tensor(tokens, device=logits.device)] - log_z[draws.source]

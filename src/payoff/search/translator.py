@@ -57,9 +57,7 @@ class Translator:
                 )
 
     @classmethod
-    def load(
-        cls, paths: Sequence[PathLike[str] | str], device: str = "auto", langs: str | None = None
-    ) -> "Translator":
+    def load(cls, paths: Sequence[PathLike[str] | str], device: str = "auto", langs: str | None = None) -> "Translator":
         if not paths:
             raise PayoffError("Name at least one model.")
         keep_freed_memory()
@@ -82,9 +80,7 @@ class Translator:
         blocks = iter(lambda: list(islice(remaining, _BLOCK_LINES)), [])
         return [found for block in self.stream(blocks, SearchOptions.parse(options)) for found in block]
 
-    def stream(
-        self, blocks: Iterable[list[str]], options: SearchOptions
-    ) -> Iterator[list[list[Translation]]]:
+    def stream(self, blocks: Iterable[list[str]], options: SearchOptions) -> Iterator[list[list[Translation]]]:
         """`search` for each block of lines as it comes. How the lines are cut up changes no result."""
         with ExitStack() as stack:
             metric = options.mbr
@@ -92,27 +88,18 @@ class Translator:
                 metric = stack.enter_context(closing(create_metric(metric, self.langs.target)))
             if metric is not None and not (options.beam or options.samples):
                 defaults = {"samples": max(_MBR_SAMPLES, options.n_best), "temperature": _MBR_TEMPERATURE}
-                options = SearchOptions(
-                    **defaults | options.model_dump(exclude_unset=True, exclude_none=True)
-                )
+                options = SearchOptions(**defaults | options.model_dump(exclude_unset=True, exclude_none=True))
             done = 0
             for block in blocks:
-                parts = [
-                    self._sentences(line, done + number, options.split)
-                    for number, line in enumerate(block, 1)
-                ]
+                parts = [self._sentences(line, done + number, options.split) for number, line in enumerate(block, 1)]
                 places = [(done + line, part) for line, own in enumerate(parts) for part in range(len(own))]
                 found = iter(self._search([part for own in parts for part in own], places, options, metric))
                 yield [self._rejoin(list(islice(found, len(own))), options.n_best) for own in parts]
                 done += len(block)
 
-    def score(
-        self, sources: Iterable[str], targets: Iterable[str], batch_size: int | None = None
-    ) -> list[float]:
+    def score(self, sources: Iterable[str], targets: Iterable[str], batch_size: int | None = None) -> list[float]:
         """The log-probability of each target, EOS included; or its raw score, if the model has such a rule."""
-        source_lines, target_lines = (
-            [clean_space(line) for line in _texts(side)] for side in (sources, targets)
-        )
+        source_lines, target_lines = ([clean_space(line) for line in _texts(side)] for side in (sources, targets))
         if len(source_lines) != len(target_lines):
             raise PayoffError(f"There are {len(source_lines)} sources but {len(target_lines)} targets.")
         source_ids = Ragged.of(self.tokenizer.encode_source(source_lines)).ending_with(EOS)
@@ -124,9 +111,7 @@ class Translator:
                 f"side. Scoring takes at most {MAX_SCORED_TOKENS:,}: split it into sentences."
             )
         # Equal sources, as in an n-best list, are encoded once and share their targets' prefixes.
-        _, firsts, owner = np.unique(
-            np.array(source_lines, dtype=object), return_index=True, return_inverse=True
-        )
+        _, firsts, owner = np.unique(np.array(source_lines, dtype=object), return_index=True, return_inverse=True)
         scores = np.zeros(len(lengths))
         for batch in self._batches(source_ids.lengths[firsts], 3, batch_size):
             batch = np.sort(batch)
@@ -159,11 +144,7 @@ class Translator:
         return runs_within(order, lengths[order] * max(width, 2), budget)
 
     def _search(
-        self,
-        sentences: list[str],
-        places: list[tuple[int, int]],
-        options: SearchOptions,
-        metric: Metric | None,
+        self, sentences: list[str], places: list[tuple[int, int]], options: SearchOptions, metric: Metric | None
     ) -> list[list[Translation]]:
         sources = Ragged.of(self.tokenizer.encode_source(sentences)).ending_with(EOS)
         width = options.samples or options.beam or max(self.beam, options.n_best)
@@ -173,28 +154,19 @@ class Translator:
                 ensemble = Ensemble(self.models, sources.take(batch), self.rule)
                 if options.samples:
                     generators = [np.random.default_rng([options.seed, *places[index]]) for index in batch]
-                    found = by_sampling(
-                        ensemble, generators, width, options.temperature, options.length_penalty
-                    )
+                    found = by_sampling(ensemble, generators, width, options.temperature, options.length_penalty)
                 else:
                     found = by_beam(ensemble, width, options.length_penalty)
                 if not all(found):
-                    raise PayoffError(
-                        "The model gives no finite score to any translation: its weights are damaged."
-                    )
+                    raise PayoffError("The model gives no finite score to any translation: its weights are damaged.")
                 if metric is not None:
-                    found = [
-                        self._by_consensus(own, sentences[i], metric)
-                        for i, own in zip(batch, found, strict=True)
-                    ]
+                    found = [self._by_consensus(own, sentences[i], metric) for i, own in zip(batch, found, strict=True)]
                 found = [own[: options.n_best] for own in found]
                 tokens, source = flattened(found)
                 texts = iter(self.tokenizer.decode(tokens.tolist()))
                 details = iter(self._details(ensemble, tokens, source)) if options.details else iter(())
             for index, own in zip(batch, found, strict=True):
-                results[index] = [
-                    Translation(next(texts), h.score, h.cut, list(islice(details, 1))) for h in own
-                ]
+                results[index] = [Translation(next(texts), h.score, h.cut, list(islice(details, 1))) for h in own]
         return results
 
     def _by_consensus(self, found: list[Hypothesis], source: str, metric: Metric) -> list[Hypothesis]:
@@ -230,9 +202,7 @@ class Translator:
                 part, link = link
                 parts.append(part)
             text = join_sentences([part.text for part in parts], self.langs.target)
-            lines.append(
-                Translation(text, score, any(p.cut for p in parts), [d for p in parts for d in p.sentences])
-            )
+            lines.append(Translation(text, score, any(p.cut for p in parts), [d for p in parts for d in p.sentences]))
         return lines
 
 

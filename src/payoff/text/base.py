@@ -63,9 +63,7 @@ class Tokenizer(ABC):
 
     @classmethod
     @abstractmethod
-    def learn(
-        cls, settings: TokenizerSettings, langs: Langs, vocab_size: int, pairs: Pairs, seed: int
-    ) -> Self: ...
+    def learn(cls, settings: TokenizerSettings, langs: Langs, vocab_size: int, pairs: Pairs, seed: int) -> Self: ...
 
     @classmethod
     @abstractmethod
@@ -138,18 +136,14 @@ def json_bytes(value: Any) -> bytes:
     return (json.dumps(value, ensure_ascii=False, indent=1, sort_keys=True) + "\n").encode()
 
 
-def files_of_sides(
-    suffix: str, source: Part, target: Part, dump: Callable[[Part], bytes]
-) -> dict[str, bytes]:
+def files_of_sides(suffix: str, source: Part, target: Part, dump: Callable[[Part], bytes]) -> dict[str, bytes]:
     """One file for a part that both sides share, otherwise one for each."""
     if source is target:
         return {f"joint.{suffix}": dump(source)}
     return {f"source.{suffix}": dump(source), f"target.{suffix}": dump(target)}
 
 
-def sides_of_files(
-    suffix: str, files: Mapping[str, bytes], parse: Callable[[bytes], Part]
-) -> tuple[Part, Part]:
+def sides_of_files(suffix: str, files: Mapping[str, bytes], parse: Callable[[bytes], Part]) -> tuple[Part, Part]:
     """The inverse of `files_of_sides`."""
     if f"joint.{suffix}" in files:
         shared = parse(files[f"joint.{suffix}"])

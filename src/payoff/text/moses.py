@@ -62,9 +62,7 @@ class MosesCodec(Codec):
         return [self.steps.undo(one_line("".join(map(spell, row)))) for row in rows]
 
     def segment(self, lines: Sequence[str]) -> list[str]:
-        return [
-            " ".join(map(self._word_pieces.__getitem__, line.split())) for line in self.steps.apply(lines)
-        ]
+        return [" ".join(map(self._word_pieces.__getitem__, line.split())) for line in self.steps.apply(lines)]
 
     def counts_as_word(self, piece: str) -> bool:
         return not piece.endswith(CONTINUES)
@@ -89,16 +87,12 @@ class MosesTokenizer(Tokenizer):
     source: MosesCodec
     target: MosesCodec
 
-    def __init__(
-        self, steps: Sequence[WordSteps], codes: Sequence[Codes], vocabularies: Sequence[Vocabulary]
-    ) -> None:
+    def __init__(self, steps: Sequence[WordSteps], codes: Sequence[Codes], vocabularies: Sequence[Vocabulary]) -> None:
         source, target = map(MosesCodec, steps, codes, vocabularies)
         super().__init__(source, target, joint=source.vocabulary is target.vocabulary)
 
     @classmethod
-    def learn(
-        cls, settings: TokenizerSettings, langs: Langs, vocab_size: int, pairs: Pairs, seed: int
-    ) -> Self:
+    def learn(cls, settings: TokenizerSettings, langs: Langs, vocab_size: int, pairs: Pairs, seed: int) -> Self:
         require_room(settings, vocab_size)
         # Read first, so that a faulty file is reported before the corpus is worked through.
         given = [Codes.parse(content, path, settings.merges) for path, content in settings.read_codes()]
@@ -124,9 +118,7 @@ class MosesTokenizer(Tokenizer):
         }
 
 
-def _learn_steps(
-    settings: TokenizerSettings, langs: Langs, pairs: Pairs
-) -> tuple[list[WordSteps], list[Counter[str]]]:
+def _learn_steps(settings: TokenizerSettings, langs: Langs, pairs: Pairs) -> tuple[list[WordSteps], list[Counter[str]]]:
     """Each side's steps, and the counts of the words that they give."""
     words: list[Counter[str]] = [Counter(), Counter()]
     firsts: list[Counter[str]] = [Counter(), Counter()]

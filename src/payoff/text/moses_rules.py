@@ -36,8 +36,7 @@ class MosesRules:
         rules = MosesPunctNormalizer(language).substitutions
         # Unbounded, the rule that moves full stops out of a quotation is quadratic on a line of dots.
         self._normalizations = [
-            (re.compile(pattern.replace(r"(\.+)", r"(\.{1,50})")).sub, replacement)
-            for pattern, replacement in rules
+            (re.compile(pattern.replace(r"(\.+)", r"(\.{1,50})")).sub, replacement) for pattern, replacement in rules
         ]
         self._tokenizer = _Tokenizer(language)
         # sacremoses's Czech rules look at the wrong tokens, and one of them raises an exception.

@@ -19,9 +19,7 @@ class SegmentedCodec(Codec):
     def __init__(self, vocabulary: Vocabulary) -> None:
         self.vocabulary, self.pieces = vocabulary, vocabulary.pieces
         # SentencePiece marks the start of a word, and BPE every piece but the last.
-        self._marks_starts = (
-            sum(piece.startswith(SPACE_MARK) for piece in self.pieces) > len(self.pieces) / 10
-        )
+        self._marks_starts = sum(piece.startswith(SPACE_MARK) for piece in self.pieces) > len(self.pieces) / 10
 
     def encode(self, lines: Sequence[str]) -> list[list[int]]:
         find = self.vocabulary.ids.get
@@ -46,9 +44,7 @@ class SegmentedTokenizer(Tokenizer):
         super().__init__(SegmentedCodec(source), SegmentedCodec(target), joint=source is target)
 
     @classmethod
-    def learn(
-        cls, settings: TokenizerSettings, langs: Langs, vocab_size: int, pairs: Pairs, seed: int
-    ) -> Self:
+    def learn(cls, settings: TokenizerSettings, langs: Langs, vocab_size: int, pairs: Pairs, seed: int) -> Self:
         require_room(settings, vocab_size)
         sides: tuple[Counter[str], Counter[str]] = Counter(), Counter()
         for batch in in_batches(pairs()):

@@ -63,9 +63,7 @@ class SentencePieceTokenizer(Tokenizer):
     target: SentencePieceCodec
 
     @classmethod
-    def learn(
-        cls, settings: TokenizerSettings, langs: Langs, vocab_size: int, pairs: Pairs, seed: int
-    ) -> Self:
+    def learn(cls, settings: TokenizerSettings, langs: Langs, vocab_size: int, pairs: Pairs, seed: int) -> Self:
         source_cap, target_cap = settings.caps(vocab_size)
         reason = f"SentencePiece takes {FIRST_LEARNT} entries for bytes and special symbols"
         require_vocab_size(min(source_cap, target_cap), FIRST_LEARNT + 4, reason)

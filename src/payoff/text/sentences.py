@@ -53,9 +53,7 @@ def join_sentences(sentences: list[str], language: str) -> str:
 
 
 # From the best place for a cut to the worst; a cut falls at the end of a match.
-_BOUNDARIES = [
-    re.compile(pattern) for pattern in (r"[.!?;:…]\s|\s[-–—]\s|[。！？；：]", r"[,،]\s|[，、]", r"\s")
-]
+_BOUNDARIES = [re.compile(pattern) for pattern in (r"[.!?;:…]\s|\s[-–—]\s|[。！？；：]", r"[,،]\s|[，、]", r"\s")]
 _MAX_CHARACTERS_PER_TOKEN = 64
 
 

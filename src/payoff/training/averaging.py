@@ -17,15 +17,9 @@ def average(models: Sequence[Path | str], out: Path | str) -> list[Path]:
     out = Path(out).expanduser()
     require_vacant(out)
     folders = [model_folder(path) for path in models]
-    files = (
-        [folder / WEIGHTS for folder in folders]
-        if len(folders) > 1
-        else RunFolder(models[0]).snapshot_files()
-    )
+    files = [folder / WEIGHTS for folder in folders] if len(folders) > 1 else RunFolder(models[0]).snapshot_files()
     if len(files) < 2:
-        raise PayoffError(
-            f"{models[0]} has under two snapshots. Name a run that has more, or several models."
-        )
+        raise PayoffError(f"{models[0]} has under two snapshots. Name a run that has more, or several models.")
     trained = TrainedModel.load(folders[0])
     for folder in folders[1:]:
         other = Blueprint.load(folder)

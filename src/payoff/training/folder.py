@@ -33,9 +33,7 @@ class RunFolder:
     def require_own(self) -> None:
         """Refuses a folder in which a run would destroy something."""
         if not is_vacant(self.path) and not (self.path / _MARKER).exists():
-            raise PayoffError(
-                f"{self.path} exists and is not a payoff run. Choose a new or empty folder for --out."
-            )
+            raise PayoffError(f"{self.path} exists and is not a payoff run. Choose a new or empty folder for --out.")
         if (self.model / WEIGHTS).exists() and not self.checkpoint.exists():
             raise PayoffError(
                 f"{self.path} holds a model but no checkpoint to resume from. To train it further, pass it as "
@@ -52,9 +50,7 @@ class RunFolder:
             (self.path / _MARKER).touch()
             lock.acquire()
         except Timeout as error:
-            raise PayoffError(
-                f"Another run is writing {self.path}. Stop it, or choose another --out."
-            ) from error
+            raise PayoffError(f"Another run is writing {self.path}. Stop it, or choose another --out.") from error
         except OSError as error:
             raise PayoffError(f"Can't write {self.path}: {error.strerror}.") from error
         try:

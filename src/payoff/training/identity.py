@@ -9,10 +9,7 @@ _BUDGETS = ("steps", "minutes", "epochs")
 # The data's fingerprint stands in for where it lies and how it is read.
 _FREE = (
     *("out", "device", "train", "valid", "data.", "reward", "select_by"),
-    *(
-        f"training.{key}"
-        for key in ("chunk_tokens", "checkpoint_steps", "snapshots", "log_steps", "tensorboard")
-    ),
+    *(f"training.{key}" for key in ("chunk_tokens", "checkpoint_steps", "snapshots", "log_steps", "tensorboard")),
 )
 
 
@@ -20,14 +17,8 @@ def identity_of(config: Config, **fingerprints: str | None) -> dict[str, Any]:
     """Every setting that changes what is learnt, by its dotted key."""
     flat: dict[str, Any] = {}
     for name, value in config.as_plain().items():
-        flat |= (
-            {f"{name}.{key}": inner for key, inner in value.items()}
-            if isinstance(value, dict)
-            else {name: value}
-        )
-    kept = {
-        key: value for key, value in flat.items() if key not in _FREE and f"{key.split('.')[0]}." not in _FREE
-    }
+        flat |= {f"{name}.{key}": inner for key, inner in value.items()} if isinstance(value, dict) else {name: value}
+    kept = {key: value for key, value in flat.items() if key not in _FREE and f"{key.split('.')[0]}." not in _FREE}
     return kept | {"train weights": [corpus.weight for corpus in config.train]} | fingerprints
 
 

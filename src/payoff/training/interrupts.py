@@ -21,9 +21,7 @@ class Interrupts:
     @contextmanager
     def caught(self) -> Iterator[None]:
         # Python gives signals to the main thread only.
-        numbers = (
-            (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
-        )
+        numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
         previous = {number: signal.signal(number, self._handle) for number in numbers}
         try:
             yield

@@ -77,9 +77,7 @@ class _RotatedSlot(_Slot):
 class Optimizer:
     def __init__(self, model: Model, objective: nn.Module, settings: TrainingSettings) -> None:
         self.settings = settings
-        tables = {id(m.weight) for m in model.modules() if isinstance(m, nn.Embedding)} | {
-            id(model.output.weight)
-        }
+        tables = {id(m.weight) for m in model.modules() if isinstance(m, nn.Embedding)} | {id(model.output.weight)}
 
         def slot(parameter: Tensor) -> _Slot:
             inner = settings.optimizer == "soap" and parameter.ndim == 2 and id(parameter) not in tables
@@ -88,9 +86,7 @@ class Optimizer:
         of_model = {f"model.{name}": p for name, p in model.named_parameters()}
         of_objective = {f"objective.{name}": p for name, p in objective.named_parameters() if p.requires_grad}
         self.parameters = of_model | of_objective
-        self.slots = {
-            name: slot(p) if name in of_model else _Slot(p.detach()) for name, p in self.parameters.items()
-        }
+        self.slots = {name: slot(p) if name in of_model else _Slot(p.detach()) for name, p in self.parameters.items()}
         self.steps = torch.zeros((), dtype=torch.int64)
         # One buffer holds every gradient, so that clearing, scaling and measuring are one operation each.
         sizes = [parameter.numel() for parameter in self.parameters.values()]
@@ -100,9 +96,7 @@ class Optimizer:
             parameter.grad = grad.view_as(parameter)
 
     def state(self) -> dict[str, Tensor]:
-        tensors = {
-            f"{name}.{key}": value for name, slot in self.slots.items() for key, value in slot.state().items()
-        }
+        tensors = {f"{name}.{key}": value for name, slot in self.slots.items() for key, value in slot.state().items()}
         return {f"optimizer.{name}": value for name, value in (tensors | {"steps": self.steps}).items()}
 
     @torch.no_grad()

@@ -48,11 +48,7 @@ class Reporter:
         self.bar.update(self.task, description=description, total=progress and 1, completed=progress or 0)
 
     def record(
-        self,
-        state: RunState,
-        progress: float | None,
-        figures: dict[str, float],
-        examples: dict[str, Any] | None = None,
+        self, state: RunState, progress: float | None, figures: dict[str, float], examples: dict[str, Any] | None = None
     ) -> None:
         totals = ("step", "epoch", "train_seconds", "target_tokens", "source_sentences")
         line = {name: getattr(state, name) for name in totals} | figures
@@ -70,9 +66,7 @@ class Reporter:
 
 
 def _pace(state: RunState, progress: float | None) -> str:
-    done, unit = (
-        (state.target_tokens, "tokens") if state.target_tokens else (state.source_sentences, "sources")
-    )
+    done, unit = (state.target_tokens, "tokens") if state.target_tokens else (state.source_sentences, "sources")
     speed = f"{done / max(state.train_seconds, 1e-9):,.0f} {unit}/s"
     if not progress:
         return speed

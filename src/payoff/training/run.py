@@ -17,7 +17,6 @@ from payoff.devices import explaining_memory, keep_freed_memory, pick_device, wi
 from payoff.errors import PayoffError
 from payoff.languages import Langs
 from payoff.metrics import Metric, create_metric
-from payoff.models.presets import PRESETS
 from payoff.models.storage import WEIGHTS, Blueprint, TrainedModel
 from payoff.objectives import objective_class
 from payoff.objectives.base import Objective, Task
@@ -88,13 +87,9 @@ def assemble(config: Config, folder: RunFolder, stack: ExitStack) -> Trainer:
     if kind.searches and not config.model.is_trained:
         raise PayoffError(_needs_a_trained_model(config))
     reward = stack.enter_context(closing(create_metric(config.reward, langs.target)))
-    selector: Metric | None = reward
-    if config.select_by != config.reward:
-        selector = (
-            None
-            if config.select_by == "perplexity"
-            else stack.enter_context(closing(create_metric(config.select_by, langs.target)))
-        )
+    selector = reward if config.select_by == config.reward else None
+    if selector is None and config.select_by != "perplexity":
+        selector = stack.enter_context(closing(create_metric(config.select_by, langs.target)))
 
     prepared = prepare(config, inherited.tokenizer if inherited else None)
     for line in prepared.summary():
@@ -107,7 +102,7 @@ def assemble(config: Config, folder: RunFolder, stack: ExitStack) -> Trainer:
         config,
         data=prepared.fingerprint,
         reward=reward.fingerprint,
-        select_by=selector and selector.fingerprint,
+        select_by=selector.fingerprint if selector else None,
     )
 
     stack.enter_context(folder.held())
@@ -130,29 +125,17 @@ def assemble(config: Config, folder: RunFolder, stack: ExitStack) -> Trainer:
         blueprint.save(folder.model)
     write_text(folder.config, yaml.safe_dump(config.as_plain(), sort_keys=False, allow_unicode=True))
     size = sum(parameter.numel() for parameter in trained.model.parameters())
-    log.info(
-        "Training %s (%s parameters) with %s on %s",
-        config.model.name,
-        f"{size:,}",
-        config.objective.name,
-        device,
-    )
+    log.info("Training %s (%s parameters) with %s on %s", config.model.name, f"{size:,}", config.objective.name, device)
     return trainer
 
 
 def _objective(
-    config: Config,
-    trained: TrainedModel,
-    data: TrainingSet,
-    prepared: PreparedData[Tokenizer],
-    reward: Metric,
+    config: Config, trained: TrainedModel, data: TrainingSet, prepared: PreparedData[Tokenizer], reward: Metric
 ) -> Objective[Any, Any]:
     chunk_tokens = config.training.chunk_tokens or (4096 if trained.model.device.type == "cpu" else 32768)
     if config.training.accumulate > 1:
         one_batch = (
-            round(config.batch_sentences * data.lengths.mean())
-            if config.batch_sentences
-            else config.batch_tokens
+            round(config.batch_sentences * data.lengths.mean()) if config.batch_sentences else config.batch_tokens
         )
         chunk_tokens = min(chunk_tokens, one_batch or chunk_tokens)
     tally = Tally()
@@ -160,11 +143,7 @@ def _objective(
     task = Task(trained.model, rewarder, tally, data.target_counts, float(data.lengths.mean()), chunk_tokens)
     objective = objective_class(config.objective.name)(config.objective, task)
     if objective.needs_references and not data.has_targets:
-        names = [
-            corpus.corpus
-            for corpus, store in zip(config.train, data.stores, strict=True)
-            if store.target is None
-        ]
+        names = [corpus.corpus for corpus, store in zip(config.train, data.stores, strict=True) if store.target is None]
         raise PayoffError(
             f"{names[0]} has no {trained.blueprint.langs.target} side, and {config.objective.name} with these "
             "settings needs references. Source text alone serves mrt, rloo, grpo and reinforce, with a reward "
@@ -174,10 +153,7 @@ def _objective(
 
 
 def _needs_a_trained_model(config: Config) -> str:
-    assert config.model.name in PRESETS
-    corpora = [f"--train {corpus.corpus}" for corpus in config.train] + [
-        f"--valid {name}" for name in config.valid
-    ]
+    corpora = [f"--train {corpus.corpus}" for corpus in config.train] + [f"--valid {name}" for name in config.valid]
     return (
         f"The objective {config.objective.name} learns from a model's own translations, so it needs a trained "
         f"model, and {config.model.name} is a fresh one. First run\n"

@@ -28,26 +28,19 @@ class Schedule:
     def progress(self, state: RunState) -> float | None:
         spent = state.step, state.train_seconds / 60, state.epoch + state.batch / self.epoch_steps
         budgets = self.steps, self.minutes, self.epochs
-        return max(
-            (min(1, used / budget) for used, budget in zip(spent, budgets, strict=True) if budget),
-            default=None,
-        )
+        return max((min(1, used / budget) for used, budget in zip(spent, budgets, strict=True) if budget), default=None)
 
     def learning_rate(self, state: RunState) -> float:
         settings, progress = self.settings, self.progress(state)
         assert settings.learning_rate is not None
         if settings.schedule == "constant":
             return settings.learning_rate
-        longest = (
-            settings.warmup_steps if settings.warmup_steps is not None else 4000 if self.has_budget else 200
-        )
+        longest = settings.warmup_steps if settings.warmup_steps is not None else 4000 if self.has_budget else 200
         warmth = (state.step + 1) / max(longest, 1)
         if progress is None:
             return settings.learning_rate * min(1, warmth) * 0.5**state.halvings
         # The warm-up counts this update as made, or a short run would waste its first.
-        ahead = max(
-            progress * (state.step + 1) / max(state.step, 1), (state.step + 1) / (self.steps or math.inf)
-        )
+        ahead = max(progress * (state.step + 1) / max(state.step, 1), (state.step + 1) / (self.steps or math.inf))
         warmth = max(warmth, ahead / settings.warmup if settings.warmup else 1)
         return settings.learning_rate * min(1, warmth, (1 - progress) / (1 - settings.warmup))
 

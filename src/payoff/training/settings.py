@@ -1,10 +1,12 @@
 """The `training` section of the configuration."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
 from payoff.settings import Settings
+
+_Decay = Annotated[float, Field(ge=0, lt=1)]
 
 
 class TrainingSettings(Settings):
@@ -18,7 +20,7 @@ class TrainingSettings(Settings):
     """The share of the budget spent warming up, which takes at most `warmup_steps`."""
     warmup_steps: int | None = Field(None, ge=0)
     """The longest warm-up: by default 4000 updates with a budget and 200 without."""
-    betas: tuple[float, float] = (0.9, 0.98)
+    betas: tuple[_Decay, _Decay] = (0.9, 0.98)
     """Adam's decay rates."""
     weight_decay: float = Field(0.0, ge=0)
     """Decoupled weight decay on matrices."""

@@ -52,17 +52,18 @@ class Trainer:
         self.schedule = Schedule(config.training, config.steps, config.minutes, config.epochs)
         self.reporter = Reporter(self.folder, config.training.tensorboard)
         self.interrupts, self.tally = Interrupts(), Tally()
+        self._plan_epoch()
 
     def restore(self, checkpoint: TensorFile) -> None:
         checkpoint.fill(self._tensors())
         self.state = RunState(**checkpoint.header["state"])
         self.tally.sums, self.tally.examples = self.state.sums, self.state.examples
+        self._plan_epoch()
         self._publish()
 
     def run(self) -> RunState:
         state, settings = self.state, self.config.training
         self.folder.rewind_metrics(state.log_bytes)
-        self._plan_epoch()
         with self.interrupts.caught(), self.reporter.opened(state.step):
             try:
                 if self.config.model.is_trained and state.start is None:
@@ -72,10 +73,8 @@ class Trainer:
                         self._validate()
                     if self.schedule.is_over(state):
                         return state
-                    self._update()
-                    if state.step % settings.checkpoint_steps == 0 and not self.schedule.validation_is_due(
-                        state
-                    ):
+                    self.update()
+                    if state.step % settings.checkpoint_steps == 0 and not self.schedule.validation_is_due(state):
                         with self.interrupts.deferred():
                             self._save()
             except Interrupted:
@@ -97,7 +96,7 @@ class Trainer:
     def _first_batches(self) -> Iterator[Batch]:
         return (Batch.of(self.data, ids, (self.config.seed, 0)) for ids in self._batches)
 
-    def _update(self) -> None:
+    def update(self) -> None:
         state, task, started = self.state, self.objective.task, time.perf_counter()
         task.step, task.progress = state.step, self.schedule.progress(state)
         seed = self.config.seed, state.step, 1
@@ -167,9 +166,7 @@ class Trainer:
 
     def _improves(self, figures: dict[str, float], best: dict[str, float]) -> bool:
         # An early model may score 0 for a while; perplexity then tells whether it is learning.
-        now, before = (
-            (self.validator.merit(own), -own.get("valid_perplexity", 0)) for own in (figures, best)
-        )
+        now, before = ((self.validator.merit(own), -own.get("valid_perplexity", 0)) for own in (figures, best))
         return now > before
 
     def _publish(self) -> None:
@@ -189,7 +186,5 @@ class Trainer:
 
     def _tensors(self) -> dict[str, Tensor]:
         return (
-            tensors_of(self.trained.model, "model.")
-            | tensors_of(self.objective, "objective.")
-            | self.optimizer.state()
+            tensors_of(self.trained.model, "model.") | tensors_of(self.objective, "objective.") | self.optimizer.state()
         )

@@ -31,18 +31,14 @@ class Validator:
     def __call__(self, trained: TrainedModel, rule: Rule, beams: Sequence[int]) -> tuple[Figures, Decoding]:
         """The figures, under the beam size that does best on the first corpus, and that way of decoding."""
         with trained.model.without_dropout():
-            trials = [
-                (self._measure(trained, Decoding(rule.name, beam), self.corpora[0]), beam) for beam in beams
-            ]
+            trials = [(self._measure(trained, Decoding(rule.name, beam), self.corpora[0]), beam) for beam in beams]
             figures, beam = max(trials, key=lambda trial: self.merit(trial[0]))
             decoding = Decoding(rule.name, beam)
             if len(beams) > 1:
                 figures["valid_beam"] = beam
             for number, corpus in enumerate(self.corpora[1:], start=2):
                 watched = self._measure(trained, decoding, corpus)
-                figures |= {
-                    name.replace("valid", f"valid{number}", 1): value for name, value in watched.items()
-                }
+                figures |= {name.replace("valid", f"valid{number}", 1): value for name, value in watched.items()}
         return figures, decoding
 
     def merit(self, figures: Figures) -> float:
@@ -52,10 +48,7 @@ class Validator:
     def _measure(self, trained: TrainedModel, decoding: Decoding, pairs: list[Pair]) -> Figures:
         sources = [pair.source for pair in pairs]
         best = [
-            found[0]
-            for found in Translator([TrainedModel(trained.blueprint, trained.model, decoding)]).search(
-                sources
-            )
+            found[0] for found in Translator([TrainedModel(trained.blueprint, trained.model, decoding)]).search(sources)
         ]
         texts = [translation.text for translation in best]
         segments = segments_of(texts, pairs)
@@ -63,21 +56,18 @@ class Validator:
         if segments.references is not None:
             figures["valid_bleu"] = self.bleu.score(segments)
             figures["valid_perplexity"] = _perplexity(trained, pairs)
+        # A set, because the reward is often the selector too, and may be slow.
+        usable = {m for m in (self.reward, self.selector) if m and (segments.references or not m.needs_references)}
+        scores = {metric: metric.score(segments) for metric in usable}
         for name, metric in (("valid_reward", self.reward), ("valid_score", self.selector)):
-            if metric is not None and (segments.references or not metric.needs_references):
-                figures[name] = (
-                    figures["valid_reward"]
-                    if metric is self.reward and name != "valid_reward"
-                    else metric.score(segments)
-                )
+            if metric in scores:
+                figures[name] = scores[metric]
         if self.selector is None and "valid_perplexity" in figures:
             figures["valid_score"] = figures["valid_perplexity"]
         return figures | {
-            "valid_length_ratio": sum(map(len, texts))
-            / sum(len(pair.target or pair.source) for pair in pairs),
+            "valid_length_ratio": sum(map(len, texts)) / sum(len(pair.target or pair.source) for pair in pairs),
             "valid_distinct": len(set(texts)) / len(set(sources)),
-            "valid_copies": sum(t == p.source != p.target for t, p in zip(texts, pairs, strict=True))
-            / len(pairs),
+            "valid_copies": sum(t == p.source != p.target for t, p in zip(texts, pairs, strict=True)) / len(pairs),
             "valid_cut": sum(translation.cut for translation in best) / len(pairs),
         }
 
@@ -85,14 +75,8 @@ class Validator:
 def _perplexity(trained: TrainedModel, pairs: list[Pair]) -> float:
     tokenizer = trained.blueprint.tokenizer
     sources, targets = [pair.source for pair in pairs], [pair.target or "" for pair in pairs]
-    lengths = zip(
-        map(len, tokenizer.encode_source(sources)), map(len, tokenizer.encode_target(targets)), strict=True
-    )
-    rows = {
-        row: target + 1
-        for row, (source, target) in enumerate(lengths)
-        if max(source, target) < MAX_SCORED_TOKENS
-    }
+    lengths = zip(map(len, tokenizer.encode_source(sources)), map(len, tokenizer.encode_target(targets)), strict=True)
+    rows = {row: target + 1 for row, (source, target) in enumerate(lengths) if max(source, target) < MAX_SCORED_TOKENS}
     scorer = Translator([TrainedModel(trained.blueprint, trained.model)])
     log_prob = sum(scorer.score([sources[row] for row in rows], [targets[row] for row in rows]))
     return math.exp(min(-log_prob / max(sum(rows.values()), 1), 100))
