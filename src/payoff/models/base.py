@@ -102,15 +102,15 @@ class Model(nn.Module, ABC):
 
 
 def embeddings(
-    vocabulary: Vocabulary, size: int, tied: bool, deviation: float
+    vocabulary: Vocabulary, size: int, tied: bool
 ) -> tuple[nn.Embedding, nn.Embedding, nn.Parameter]:
-    """The source and target embeddings and the output weight, drawn from N(0, deviation²).
+    """The source and target embeddings and the output weight, drawn from N(0, 1 / size).
 
     Tying makes the output weight the target embedding, and over a joint vocabulary the source's too.
     """
 
     def table(rows: int) -> nn.Embedding:
-        return nn.Embedding.from_pretrained(torch.randn(rows, size) * deviation, freeze=False)
+        return nn.Embedding.from_pretrained(torch.randn(rows, size) * size**-0.5, freeze=False)
 
     target = table(vocabulary.target_size)
     source = target if tied and vocabulary.joint else table(vocabulary.source_size)

@@ -57,9 +57,8 @@ class ConditionalGru(Model):
     def __init__(self, settings: CgruSettings, vocabulary: Vocabulary) -> None:
         super().__init__(settings, vocabulary)
         embedding, size, normed = settings.embedding_size, settings.state_size, settings.layer_norm
-        # Between what suits an output layer (E^-½) and a GRU's input (1); at E^-½ learning starts very slowly.
         self.source_embedding, self.target_embedding, output = embeddings(
-            vocabulary, embedding, settings.tied_embeddings, deviation=embedding**-0.25
+            vocabulary, embedding, settings.tied_embeddings
         )
 
         def stack(inputs: list[int]) -> nn.ModuleList:
@@ -78,6 +77,10 @@ class ConditionalGru(Model):
         self.context_readout = linear(2 * size, embedding, bias=False)
         self.readout_norm = norm(embedding, normed)
         self.output = OutputLayer(output, bias=True)
+        if not normed:
+            # Embeddings start small, to suit the output layer. Unless this makes up for it, learning starts slowly.
+            for cell in (self.forward_cells[0], self.backward_cells[0], self.first_cell):
+                cell.input.weight.detach().mul_(embedding**0.5)
 
     def masks(self, sources: int, size: int, rate: float | None = None) -> Tensor | None:
         rate = self.settings.dropout if rate is None else rate

@@ -128,7 +128,7 @@ class Transformer(Model):
     def __init__(self, settings: TransformerSettings, vocabulary: Vocabulary) -> None:
         super().__init__(settings, vocabulary)
         self.source_embedding, self.target_embedding, output = embeddings(
-            vocabulary, settings.width, settings.tied_embeddings, deviation=settings.width**-0.5
+            vocabulary, settings.width, settings.tied_embeddings
         )
         self.add_module("encoder", nn.ModuleList(Layer(settings) for _ in range(settings.encoder_layers)))
         self.encoder_norm = nn.LayerNorm(settings.width)
