@@ -1,5 +1,4 @@
 import io
-import logging
 import os
 import signal
 import sys
@@ -67,12 +66,9 @@ def command(monkeypatch, capsys):
     def run(*arguments, stdin=""):
         monkeypatch.setattr(sys, "argv", ["payoff", *map(str, arguments)])
         monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin.encode())))
-        logger, handler = logging.getLogger("payoff"), signal.getsignal(signal.SIGTERM)
-        with monkeypatch.context() as patch, pytest.raises(SystemExit) as stop:
-            for name in ("handlers", "propagate", "level"):
-                patch.setattr(logger, name, getattr(logger, name))
+        handler = signal.getsignal(signal.SIGTERM)
+        with pytest.raises(SystemExit) as stop:
             main()
-        logger.setLevel(logger.level)
         signal.signal(signal.SIGTERM, handler)
         out, err = capsys.readouterr()
         status = stop.value.code

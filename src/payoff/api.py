@@ -1,7 +1,10 @@
 """The Python interface. Each function does what the command of the same name does."""
 
+from contextlib import nullcontext
 from os import PathLike
 from typing import TYPE_CHECKING, Any
+
+from payoff.logs import LOGGER, log_shown
 
 if TYPE_CHECKING:
     from payoff.search.translator import Translator
@@ -13,7 +16,9 @@ def train(recipe: str | PathLike[str] | None = None, **settings: Any) -> "Run":
     from payoff.recipes import load_config
     from payoff.training import run
 
-    return run.train(load_config(recipe, settings))
+    # A long run must not be silent, but a program that has set logging up keeps its own way.
+    with nullcontext() if LOGGER.hasHandlers() else log_shown():
+        return run.train(load_config(recipe, settings))
 
 
 def load(*models: str | PathLike[str], device: str = "auto") -> "Translator":

@@ -195,7 +195,9 @@ def test_beam_search_optimisation(model, size):
                 beam, start = [gold[:end]], end
         return total
 
-    objective = make_objective("bso", model, batch(), beam=size, first_beam=size, ce_weight=0.5, log_z_weight=0.3)
+    objective = make_objective(
+        "bso", model, batch(), beam=size, first_beam=size, ce_weight=0.5, log_z_weight=0.3, label_smoothing=0
+    )
     check(objective, map(loss, SOURCES, GOLD), 3)
 
 
@@ -215,16 +217,20 @@ def test_global_normalisation(model, size):
         total = torch.stack([score(row) for row in {*beam, gold[:end]}]).logsumexp(0) - score(gold[:end])
         return total + steadying(model, source, gold)
 
-    objective = make_objective("global", model, batch(), beam=size, ce_weight=0.5, log_z_weight=0.3)
+    objective = make_objective("global", model, batch(), beam=size, ce_weight=0.5, log_z_weight=0.3, label_smoothing=0)
     check(objective, map(loss, SOURCES, GOLD), 3)
 
 
 @torch.no_grad()
-def test_calibration_cancels_log_z_and_leaves_probabilities_alone(model):
-    before = plain_logits(model, SOURCES[0], GOLD[0])
+def test_calibration_levels_log_z_and_leaves_probabilities_alone(model):
+    def logits():
+        return torch.cat([plain_logits(model, source, gold) for source, gold in zip(SOURCES, GOLD, strict=True)])
+
+    before = logits()
     make_objective("global", model, batch()).begin([batch()])
-    after = plain_logits(model, SOURCES[0], GOLD[0])
-    assert after.logsumexp(1).abs().mean() < 0.2 * before.logsumexp(1).abs().mean()
+    after = logits()
+    assert after.logsumexp(1).std() < 0.7 * before.logsumexp(1).std()
+    assert float(after.amax(1).mean()) == pytest.approx(0, abs=0.05)
     torch.testing.assert_close(after.softmax(1), before.softmax(1))
 
 

@@ -1,7 +1,6 @@
 """The `payoff` command. Each command imports what it needs as it runs, so that `--help` is quick."""
 
 import io
-import logging
 import os
 import signal
 import sys
@@ -10,6 +9,7 @@ import typer
 
 from payoff.cli import augment, average, demo, evaluate, prepare, score, train, translate
 from payoff.errors import PayoffError
+from payoff.logs import log_shown
 
 app = typer.Typer(
     help="Train translation models on the score that their users care about.",
@@ -32,25 +32,16 @@ for command in (
     app.command()(command)
 
 
-class _StandardError(logging.Handler):
-    """Looks the stream up for each line, since a progress bar replaces it while it is shown."""
-
-    def emit(self, record: logging.LogRecord) -> None:
-        print(self.format(record), file=sys.stderr, flush=True)
-
-
 def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")
-    logger = logging.getLogger("payoff")
-    logger.handlers, logger.propagate = [_StandardError()], False
-    logger.setLevel(logging.INFO)
     # As an exception, SIGTERM lets each command remove what it has half written.
     signal.signal(signal.SIGTERM, lambda number, _frame: sys.exit(128 + number))
     try:
         try:
-            app(prog_name="payoff")
+            with log_shown():
+                app(prog_name="payoff")
         finally:
             sys.stdout.flush()
     except BrokenPipeError:

@@ -16,7 +16,7 @@ _REAL_DATA = "payoff train --langs de-en --train multi30k:train --valid multi30k
 
 def demo(
     out: Annotated[Path, Option(help="The folder for the corpus and the runs.")] = Path("runs/demo"),
-    steps: Annotated[int, Option(min=1, help="Updates for cross-entropy and RAML; MRT makes a third as many.")] = 300,
+    steps: Annotated[int, Option(min=1, help="Updates for cross-entropy and RAML; MRT makes a third as many.")] = 240,
     device: options.Device = None,
 ) -> None:
     """Train three small models on a generated corpus, and compare them. Needs no network and no files."""
@@ -38,8 +38,8 @@ def demo(
         "device": device or "auto",
     }
     arms: dict[str, dict[str, Any]] = {
-        "ce": {"model": "cgru-tiny", "steps": steps},
-        "raml": {"model": "cgru-tiny", "steps": steps},
+        "ce": {"model": "cgru-tiny", "steps": steps, "batch_tokens": 600},
+        "raml": {"model": "cgru-tiny", "steps": steps, "batch_tokens": 600},
         "mrt": {"model": out / "ce", "steps": max(1, steps // 3)},
     }
     sources, references = (list(read_lines(data / f"test.{language}")) for language in ("de", "en"))

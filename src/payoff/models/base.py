@@ -101,9 +101,7 @@ class Model(nn.Module, ABC):
         return Grouping(torch.arange(memory.rows.count, device=self.device), memory.rows.count, width)
 
 
-def embeddings(
-    vocabulary: Vocabulary, size: int, tied: bool
-) -> tuple[nn.Embedding, nn.Embedding, nn.Parameter]:
+def embeddings(vocabulary: Vocabulary, size: int, tied: bool) -> tuple[nn.Embedding, nn.Embedding, nn.Parameter]:
     """The source and target embeddings and the output weight, drawn from N(0, 1 / size).
 
     Tying makes the output weight the target embedding, and over a joint vocabulary the source's too.

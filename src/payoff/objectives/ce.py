@@ -12,12 +12,18 @@ from payoff.models.base import Memory
 from payoff.objectives.base import Candidates, Loss, Objective, ObjectiveSettings, Task
 from payoff.objectives.edits import Replacements
 from payoff.ops.output import Scores
+from payoff.ragged import Array
 from payoff.symbols import FIRST_ORDINARY
 
 
 class CrossEntropySettings(ObjectiveSettings):
     label_smoothing: float = Field(0.1, ge=0, lt=1)
     """The share of each label that is spread evenly over the ordinary tokens."""
+
+
+def uniform_prior(task: Task) -> Array:
+    """[1, V]"""
+    return Replacements.uniform(len(task.target_counts), FIRST_ORDINARY).probabilities[None]
 
 
 def smoothed_loss(label_logit: Tensor, scores: Scores, smoothing: float) -> Tensor:
@@ -32,7 +38,7 @@ class CrossEntropy(Objective[CrossEntropySettings, Candidates]):
 
     def __init__(self, settings: CrossEntropySettings, task: Task) -> None:
         super().__init__(settings, task)
-        self.priors = self.tensor(Replacements.uniform(len(task.target_counts), FIRST_ORDINARY).probabilities[None])
+        self.priors = self.tensor(uniform_prior(task))
 
     def propose(self, batch: Batch, memory: Memory) -> Candidates:
         return Candidates(tokens=batch.targets, source=np.arange(len(batch)))

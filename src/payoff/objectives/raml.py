@@ -13,8 +13,8 @@ from payoff.data.batching import Batch
 from payoff.errors import PayoffError
 from payoff.models.base import Memory
 from payoff.objectives.base import Candidates, Loss, Objective, Task
-from payoff.objectives.ce import CrossEntropySettings, smoothed_loss
-from payoff.objectives.edits import Replacements, replacement_rate
+from payoff.objectives.ce import CrossEntropySettings, smoothed_loss, uniform_prior
+from payoff.objectives.edits import replacement_rate
 from payoff.objectives.payoffs import PayoffSettings
 from payoff.ops.output import Scores
 from payoff.ragged import Array
@@ -50,10 +50,10 @@ class Raml(Objective[RamlSettings, WeightedTargets]):
         super().__init__(settings, task)
         self.width = settings.samples or 1
         self.new = settings.distribution(task.target_counts, FIRST_ORDINARY)
-        priors = [Replacements.uniform(len(task.target_counts), FIRST_ORDINARY).probabilities]
+        priors = [uniform_prior(task)]
         if settings.expected_labels and settings.replacements != "uniform":
             priors.append(self.new.probabilities)
-        self.priors = self.tensor(np.stack(priors))
+        self.priors = self.tensor(np.vstack(priors))
 
     def propose(self, batch: Batch, memory: Memory) -> WeightedTargets:
         references = batch.references

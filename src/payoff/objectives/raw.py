@@ -1,7 +1,7 @@
 """What the objectives on raw logits share.
 
 A locally trained model's logits mean nothing from one prefix to the next: each has its own log Z.
-So the output's shift is first fitted to cancel log Z, and a term on the reference holds it there.
+So the output's shift is first fitted to bring log Z to one level, and a term on the reference holds it there.
 """
 
 from abc import abstractmethod
@@ -17,22 +17,24 @@ from torch import Tensor
 from payoff.data.batching import Batch
 from payoff.models.base import Memory
 from payoff.models.tree import Tree
-from payoff.objectives.base import Candidates, Loss, Objective, ObjectiveSettings, Task
+from payoff.objectives.base import Candidates, Loss, Objective, Task
+from payoff.objectives.ce import CrossEntropySettings, smoothed_loss, uniform_prior
+from payoff.ops.choice import top_tokens
 from payoff.ops.output import Scores
 from payoff.ragged import Array, Ragged, runs_within
 from payoff.search.gold_beam import GoldBeam, Stop
 from payoff.search.loop import ModelDecoder, decode
 
-_CALIBRATION_TOKENS = 20_000
+_CALIBRATION_TOKENS, _CALIBRATION_ROWS = 10_000, 256
 
 
-class RawScoreSettings(ObjectiveSettings):
+class RawScoreSettings(CrossEntropySettings):
     beam: int = Field(6, ge=2, le=1000)
     """The size of the beam in training."""
     ce_weight: float = Field(1.0, ge=0)
     """The weight of the reference's cross-entropy."""
     log_z_weight: float = Field(0.3, ge=0)
-    """The weight of (log Z)² along the reference, which keeps logits close to log-probabilities."""
+    """The weight of log Z's squared drift along the reference, which keeps logits close to log-probabilities."""
 
 
 @dataclass(kw_only=True)
@@ -53,30 +55,38 @@ S = TypeVar("S", bound=RawScoreSettings)
 
 class RawScoreObjective(Objective[S, Race]):
     defaults = {"batch_sentences": 32, "learning_rate": 1e-4}
+    level: Tensor
 
     def __init__(self, settings: S, task: Task) -> None:
         super().__init__(settings, task)
         self.width = settings.beam
+        self.priors = self.tensor(uniform_prior(task))
+        self.register_buffer("level", task.model.output.weight.new_zeros(()))
 
     @torch.no_grad()
     def begin(self, batches: Iterable[Batch]) -> None:
-        model, output = self.task.model, self.task.model.output
-        states, log_zs = [], []
+        output, states = self.task.model.output, self._reference_states(batches)
+        found = [top_tokens(output.projection().logits(part), 1) for part in states.split(_CALIBRATION_ROWS)]
+        best, _, log_z = map(torch.cat, zip(*found, strict=True))
+        # The best token then scores 0 on average, so that a sum of logits doesn't favour short sequences.
+        self.level.copy_((log_z - best[:, 0]).mean())
+        inputs = torch.nn.functional.pad(states.double(), (0, 1), value=1)
+        # Layer normalisation makes the inputs collinear, hence the ridge.
+        gram = inputs.T @ inputs + 1e-3 * len(inputs) * torch.eye(inputs.shape[1], device=inputs.device)
+        fit = torch.linalg.solve(gram, inputs.T @ (self.level - log_z).double())
+        output.shift_weight.copy_(fit[:-1])
+        output.shift_bias.copy_(fit[-1])
+
+    def _reference_states(self, batches: Iterable[Batch]) -> Tensor:
+        model, states = self.task.model, []
         for batch in batches:
             for rows in runs_within(np.arange(len(batch)), batch.lengths, self.task.chunk_tokens):
                 part = batch.part(rows)
                 tree = Tree.build(part.targets, np.arange(len(part)), len(part), model.device)
                 states.append(model.decode(model.encode(part.sources), tree))
-                nodes = tree.tensor(tree.node_of_token)
-                log_zs.append(output.score(states[-1], nodes, tree.tensor(part.targets.values)).log_z)
             if sum(map(len, states)) >= _CALIBRATION_TOKENS:
                 break
-        inputs = torch.nn.functional.pad(torch.cat(states).double(), (0, 1), value=1)
-        # Layer normalisation makes the inputs collinear, hence the ridge.
-        gram = inputs.T @ inputs + 1e-3 * len(inputs) * torch.eye(inputs.shape[1], device=model.device)
-        fit = torch.linalg.solve(gram, inputs.T @ torch.cat(log_zs).double())
-        output.shift_weight -= fit[:-1]
-        output.shift_bias -= fit[-1]
+        return torch.cat(states)
 
     def race(self, batch: Batch, memory: Memory, size: int, margin: float, restart: bool) -> list[Stop]:
         search = GoldBeam(batch.targets, size, self.rule, margin, restart)
@@ -97,9 +107,13 @@ class RawScoreObjective(Objective[S, Race]):
         )
 
     def loss(self, candidates: Race, scores: Scores) -> Loss:
-        gold = slice(candidates.tokens.offsets[candidates.sources])
-        total = self.race_loss(candidates, scores.logit) - self.settings.ce_weight * scores.log_prob[gold].sum()
-        return Loss(total + self.settings.log_z_weight * scores.log_z[gold].square().sum(), candidates.sources)
+        settings = self.settings
+        gold = Scores(*(part[: candidates.tokens.offsets[candidates.sources]] for part in scores))
+        cross_entropy = smoothed_loss(gold.logit, gold, settings.label_smoothing).sum()
+        drift = (gold.log_z - self.level).square().sum()
+        self.task.tally.add("log_z_variance", drift.detach(), len(gold.log_z))
+        steadying = settings.ce_weight * cross_entropy + settings.log_z_weight * drift
+        return Loss(self.race_loss(candidates, scores.logit) + steadying, candidates.sources)
 
     @abstractmethod
     def race_loss(self, race: Race, logits: Tensor) -> Tensor: ...

@@ -30,7 +30,12 @@ def attend(queries: Tensor, memory: Tensor, links: Links) -> Tensor:
 
 def attention_weights(queries: Tensor, memory: Tensor, links: Links) -> Tensor:
     """[Q, heads, L], in the order of the links' table."""
-    scores = torch.einsum("qhs,qlhs->qhl", queries, memory[links.table, 0]) / queries.shape[-1] ** 0.5
+    queries = queries / queries.shape[-1] ** 0.5
+    if links.keys is None:
+        scores = torch.einsum("qhs,qlhs->qhl", queries, memory[links.table, 0])
+    else:
+        padded = torch.einsum("nqhs,nkhs->nqhk", links.queries.pad(queries), links.keys.pad(memory[:, 0]))
+        scores = links.queries.unpad(padded).take_along_dim(links.keys.positions[links.table][:, None], dim=2)
     return scores.masked_fill(~links.used[:, None], -torch.inf).softmax(-1)
 
 

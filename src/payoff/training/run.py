@@ -59,9 +59,8 @@ def train(config: Config) -> Run:
     folder.require_own()
     keep_freed_memory()
     with ExitStack() as stack:
-        trainer = assemble(config, folder, stack)
-        stack.enter_context(without_denormals())
-        state = trainer.run()
+        stack.enter_context(without_denormals())  # First, so that torch's threads inherit it as they start.
+        state = assemble(config, folder, stack).run()
     if state.collapse:
         raise PayoffError(
             f"Training stopped at step {state.step}, because the model collapsed: {state.collapse}. {folder.model} "
