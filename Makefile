@@ -2,7 +2,7 @@ PYTHON ?= python3
 TORCH ?= torch==2.13.0
 BIN := .venv/bin
 
-.PHONY: install demo test
+.PHONY: install demo test docs
 
 install: .venv/installed
 
@@ -20,3 +20,6 @@ test: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/pytest -q
+
+docs: install
+	PYTHONUTF8=1 $(BIN)/python tools/config_reference.py > docs/configuration.md

@@ -76,6 +76,7 @@ def benchmark(data: Path, work: Path, size: int, steps: int) -> tuple[Cost, Cost
     corpus, cache = work / "corpus", work / "cache"
     recombine(data, corpus, size)
     train = ["train", "--langs", str(LANGS), "--train", str(corpus), "--model", "transformer-small"]
+    train += ["--set", "data.holdout=20"]  # An untrained model is slow to validate.
     first = measure(
         [*train, "--steps", "1", "--out", str(work / "first")],
         cache,

@@ -140,7 +140,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--eole", required=True, help="the Python of eole's environment")
     parser.add_argument("--joey", required=True, help="the Python of Joey NMT's environment")
-    parser.add_argument("--steps", type=int, default=40)
+    parser.add_argument("--steps", type=int, default=30)
     options = parser.parse_args()
     multi30k = Path(os.environ["PAYOFF_DATA"], "multi30k").resolve()
     with tempfile.TemporaryDirectory() as name:

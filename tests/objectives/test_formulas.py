@@ -195,9 +195,7 @@ def test_beam_search_optimisation(model, size):
                 beam, start = [gold[:end]], end
         return total
 
-    objective = make_objective(
-        "bso", model, batch(), beam=size, first_beam=size, ce_weight=0.5, log_z_weight=0.3, label_smoothing=0
-    )
+    objective = make_objective("bso", model, batch(), beam=size, first_beam=size, ce_weight=0.5, log_z_weight=0.3)
     check(objective, map(loss, SOURCES, GOLD), 3)
 
 
@@ -217,7 +215,7 @@ def test_global_normalisation(model, size):
         total = torch.stack([score(row) for row in {*beam, gold[:end]}]).logsumexp(0) - score(gold[:end])
         return total + steadying(model, source, gold)
 
-    objective = make_objective("global", model, batch(), beam=size, ce_weight=0.5, log_z_weight=0.3, label_smoothing=0)
+    objective = make_objective("global", model, batch(), beam=size, ce_weight=0.5, log_z_weight=0.3)
     check(objective, map(loss, SOURCES, GOLD), 3)
 
 

@@ -4,6 +4,7 @@ import errno
 import json
 import math
 import os
+import runpy
 import shutil
 import signal
 from pathlib import Path
@@ -208,3 +209,8 @@ def test_a_failing_reward_is_named_and_the_run_can_go_on(fresh, runs, tmp_path, 
     Path(tmp_path / "flaky.py").write_text("raise SystemExit")
     moved = (tmp_path / "run/model").rename(tmp_path / "moved")
     assert payoff.load(moved).translate(["Der Mann liest."])[0]
+
+
+def test_real_kills_at_random_moments_change_nothing(tmp_path, capsys):
+    runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/soak.py"))["soak"](tmp_path, kills=3, seed=1)
+    assert sum(int(line.split()[-2]) for line in capsys.readouterr().out.splitlines() if "identical" in line) == 3

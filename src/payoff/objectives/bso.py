@@ -26,6 +26,7 @@ class BsoSettings(RawScoreSettings):
 
 class BeamSearchOptimisation(RawScoreObjective[BsoSettings]):
     settings_class = BsoSettings
+    defaults = {"batch_sentences": 32, "learning_rate": 2e-4}
     rule = LAST_LOGIT
     beams = (1, 2, 5)
 

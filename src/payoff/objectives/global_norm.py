@@ -7,6 +7,7 @@ j is the step at which the reference falls off the beam, or else its end.
 
 import numpy as np
 import torch
+from pydantic import Field
 from torch import Tensor
 
 from payoff.data.batching import Batch
@@ -16,8 +17,14 @@ from payoff.ragged import spans
 from payoff.search.rules import LOGIT_SUM
 
 
-class GlobalNormalisation(RawScoreObjective[RawScoreSettings]):
-    settings_class = RawScoreSettings
+class GlobalSettings(RawScoreSettings):
+    ce_weight: float = Field(4.0, ge=0)
+    """The weight of the reference's cross-entropy. Early updates alone flatten the model and shorten its output."""
+
+
+class GlobalNormalisation(RawScoreObjective[GlobalSettings]):
+    settings_class = GlobalSettings
+    defaults = {"batch_sentences": 32, "learning_rate": 2e-5}
     rule = LOGIT_SUM
 
     def propose(self, batch: Batch, memory: Memory) -> Race:

@@ -26,7 +26,7 @@ class Groups(Rewarded):
 
 class GroupObjective(SamplingObjective[GroupSettings, Groups]):
     settings_class = GroupSettings
-    defaults = {"batch_sentences": 16, "learning_rate": 1e-4}
+    defaults = {"batch_sentences": 16, "learning_rate": 4e-5}
 
     def __init__(self, settings: GroupSettings, task: Task) -> None:
         super().__init__(settings, task)

@@ -39,7 +39,7 @@ class Risks(Rewarded):
 
 class MinimumRisk(SamplingObjective[MinimumRiskSettings, Risks]):
     settings_class = MinimumRiskSettings
-    defaults = {"batch_sentences": 16, "learning_rate": 1e-4}
+    defaults = {"batch_sentences": 16, "learning_rate": 4e-5}
 
     def __init__(self, settings: MinimumRiskSettings, task: Task) -> None:
         super().__init__(settings, task)

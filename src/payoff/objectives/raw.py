@@ -17,8 +17,7 @@ from torch import Tensor
 from payoff.data.batching import Batch
 from payoff.models.base import Memory
 from payoff.models.tree import Tree
-from payoff.objectives.base import Candidates, Loss, Objective, Task
-from payoff.objectives.ce import CrossEntropySettings, smoothed_loss, uniform_prior
+from payoff.objectives.base import Candidates, Loss, Objective, ObjectiveSettings, Task
 from payoff.ops.choice import top_tokens
 from payoff.ops.output import Scores
 from payoff.ragged import Array, Ragged, runs_within
@@ -28,7 +27,7 @@ from payoff.search.loop import ModelDecoder, decode
 _CALIBRATION_TOKENS, _CALIBRATION_ROWS = 10_000, 256
 
 
-class RawScoreSettings(CrossEntropySettings):
+class RawScoreSettings(ObjectiveSettings):
     beam: int = Field(6, ge=2, le=1000)
     """The size of the beam in training."""
     ce_weight: float = Field(1.0, ge=0)
@@ -54,13 +53,11 @@ S = TypeVar("S", bound=RawScoreSettings)
 
 
 class RawScoreObjective(Objective[S, Race]):
-    defaults = {"batch_sentences": 32, "learning_rate": 1e-4}
     level: Tensor
 
     def __init__(self, settings: S, task: Task) -> None:
         super().__init__(settings, task)
         self.width = settings.beam
-        self.priors = self.tensor(uniform_prior(task))
         self.register_buffer("level", task.model.output.weight.new_zeros(()))
 
     @torch.no_grad()
@@ -109,10 +106,9 @@ class RawScoreObjective(Objective[S, Race]):
     def loss(self, candidates: Race, scores: Scores) -> Loss:
         settings = self.settings
         gold = Scores(*(part[: candidates.tokens.offsets[candidates.sources]] for part in scores))
-        cross_entropy = smoothed_loss(gold.logit, gold, settings.label_smoothing).sum()
         drift = (gold.log_z - self.level).square().sum()
         self.task.tally.add("log_z_variance", drift.detach(), len(gold.log_z))
-        steadying = settings.ce_weight * cross_entropy + settings.log_z_weight * drift
+        steadying = settings.log_z_weight * drift - settings.ce_weight * gold.log_prob.sum()
         return Loss(self.race_loss(candidates, scores.logit) + steadying, candidates.sources)
 
     @abstractmethod

@@ -26,7 +26,7 @@ S = TypeVar("S", bound=ReinforceSettings)
 
 class Reinforce(SamplingObjective[S, Rewarded]):
     settings_class = ReinforceSettings
-    defaults = {"batch_sentences": 64, "learning_rate": 5e-5}
+    defaults = {"batch_sentences": 64, "learning_rate": 2e-5}
     linear = True
 
     def __init__(self, settings: S, task: Task) -> None:

@@ -20,7 +20,7 @@ from payoff.search.sampling import Sampler
 class SamplingSettings(ObjectiveSettings):
     samples: int = Field(8, ge=2, le=1000)
     """Candidates drawn for each source."""
-    temperature: float = Field(0.7, gt=0)
+    temperature: float = Field(0.6, gt=0)
     """Sampling divides the logits by this."""
     dropout: bool = False
     """Score the candidates with dropout. They are always drawn without."""

@@ -56,12 +56,10 @@ class Validator:
         if segments.references is not None:
             figures["valid_bleu"] = self.bleu.score(segments)
             figures["valid_perplexity"] = _perplexity(trained, pairs)
-        # A set, because the reward is often the selector too, and may be slow.
-        usable = {m for m in (self.reward, self.selector) if m and (segments.references or not m.needs_references)}
-        scores = {metric: metric.score(segments) for metric in usable}
-        for name, metric in (("valid_reward", self.reward), ("valid_score", self.selector)):
-            if metric in scores:
-                figures[name] = scores[metric]
+        if self.reward and (segments.references or not self.reward.needs_references):
+            figures["valid_reward"] = float(self.reward.rewards(segments).mean())
+        if self.selector and (segments.references or not self.selector.needs_references):
+            figures["valid_score"] = self.selector.score(segments)
         if self.selector is None and "valid_perplexity" in figures:
             figures["valid_score"] = figures["valid_perplexity"]
         return figures | {

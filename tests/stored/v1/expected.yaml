@@ -1,0 +1,6 @@
+cgru:
+  loss: 5.33028
+  score: -68.7126
+transformer:
+  loss: 4.80745
+  score: -88.6977
