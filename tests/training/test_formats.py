@@ -53,6 +53,7 @@ def sgml(texts):
 
 TMX_UNIT = '<tu><tuv xml:lang="EN-US"><seg>{en}</seg></tuv><tuv xml:lang="de-DE"><seg><ph>b</ph>{de}</seg></tuv></tu>'
 XLIFF_UNIT = '<trans-unit id="{id}"><source>{de}</source><target><g id="1">{en}</g></target></trans-unit>'
+LANGUAGES = 'source-language="de" target-language="en"'
 FORMS = {
     "compressed": sides("c.{}.gz", lambda texts: gzip.compress(lines(texts).encode())),
     "notepad": sides("c.{}", lambda texts: "\ufeff" + lines(["", *texts], " \r\n")),
@@ -68,9 +69,7 @@ FORMS = {
     "json": {"c.json": json.dumps([{"en": en, "de": de} for de, en in PAIRS], indent=2)},
     "parquet": {"c.parquet": parquet()},
     "tmx": {"c.tmx": f'<tmx version="1.4"><header/><body>{units(TMX_UNIT)}</body></tmx>'},
-    "xliff": {
-        "c.xlf": f'<xliff version="1.2"><file source-language="de" target-language="en"><body>{units(XLIFF_UNIT)}</body></file></xliff>'
-    },
+    "xliff": {"c.xlf": f'<xliff version="1.2"><file {LANGUAGES}><body>{units(XLIFF_UNIT)}</body></file></xliff>'},
 }
 
 
