@@ -7,40 +7,16 @@ tokenise, learn and apply truecasing, learn joint BPE and apply it. Only payoff 
 """
 
 import argparse
-import gzip
 import os
-import random
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
 
-LANGUAGES = ("de", "en")
-CORPORA = ("multi30k/train.de.gz", "europarl/train.de.gz", "wmt-news/newstest*.de")
+from scale import LANGS, recombine
+
 TOOLS = Path(sys.executable).parent
-
-
-def read_lines(path: Path) -> list[str]:
-    content = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
-    return content.decode().split("\n")[:-1]
-
-
-def write_corpus(data: Path, prefix: Path, count: int) -> None:
-    """Each pair is the first half of one real pair and the second half of another, so few lines repeat."""
-    real: list[tuple[str, str]] = []
-    for german in sorted(path for pattern in CORPORA for path in data.glob(pattern)):
-        english = german.with_name(german.name.replace(".de", ".en"))
-        real += zip(read_lines(german), read_lines(english), strict=True)
-    if not real:
-        sys.exit(f"{data} holds none of: {', '.join(CORPORA)}")
-    draw = random.Random(0)
-    chosen = [(draw.choice(real), draw.choice(real)) for _ in range(count)]
-    for side, language in enumerate(LANGUAGES):
-        with open(f"{prefix}.{language}", "w", encoding="utf-8", newline="\n") as output:
-            for first, second in chosen:
-                head, tail = first[side].split(), second[side].split()
-                print(*head[: len(head) // 2], *tail[len(tail) // 2 :], file=output)
 
 
 def run(folder: Path, command: list[str | Path], reads: str = os.devnull, writes: str = os.devnull) -> float:
@@ -63,15 +39,15 @@ def time_payoff(folder: Path, merges: int) -> float:
 
 def time_peers(folder: Path, merges: int, jobs: int) -> float:
     seconds = 0.0
-    for language in LANGUAGES:
+    for language in LANGS:
         moses: list[str | Path] = [TOOLS / "sacremoses", "-q", "-l", language, "-j", str(jobs)]
         seconds += run(folder, [*moses, "normalize", "tokenize"], f"train.{language}", f"tok.{language}")
         # With a model that doesn't exist yet, `truecase` learns it first.
         seconds += run(folder, [*moses, "truecase", "-m", f"case.{language}"], f"tok.{language}", f"tc.{language}")
-    (folder / "both").write_bytes(b"".join((folder / f"tc.{language}").read_bytes() for language in LANGUAGES))
+    (folder / "both").write_bytes(b"".join((folder / f"tc.{language}").read_bytes() for language in LANGS))
     bpe, workers = TOOLS / "subword-nmt", ["--num-workers", str(jobs)]
     seconds += run(folder, [bpe, "learn-bpe", "-s", str(merges), "-i", "both", "-o", "codes", *workers])
-    for language in LANGUAGES:
+    for language in LANGS:
         files = ["-i", f"tc.{language}", "-o", f"bpe.{language}"]
         seconds += run(folder, [bpe, "apply-bpe", "-c", "codes", *files, *workers])
     return seconds
@@ -87,7 +63,7 @@ def main() -> None:
         parser.error("set PAYOFF_DATA to the folder of corpora")
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        write_corpus(Path(os.environ["PAYOFF_DATA"]), folder / "train", arguments.pairs)
+        recombine(Path(os.environ["PAYOFF_DATA"]), folder / "train", arguments.pairs)
         ours = time_payoff(folder, arguments.merges)
         print(f"payoff prepare              {ours:8.1f} s", flush=True)
         theirs = time_peers(folder, arguments.merges, arguments.jobs)

@@ -58,6 +58,18 @@ def test_translate_gives_a_line_for_a_line_however_it_is_saved(command, runs, tm
     assert "translates de-en" in command("translate", runs["cgru"], "--langs", "en-de").err
 
 
+def test_a_corpus_can_be_translated_and_evaluated_by_name(command, runs, corpus, tmp_path):
+    rows = zip(read_lines(corpus / "valid.en"), read_lines(corpus / "valid.de"), strict=True)
+    (tmp_path / "test.tsv").write_text("".join(f"{en}\t{de}\n" for en, de in rows), "utf-8")
+    table = "--corpus", tmp_path / "test.tsv", "--set", "data.source_column=2"
+    output = command("translate", runs["cgru"], *table).out
+    assert output == command("translate", runs["cgru"], "-i", corpus / "valid.de").out
+    (tmp_path / "out").write_text(output, "utf-8")
+    expected = command("evaluate", tmp_path / "out", "--reference", corpus / "valid.en")
+    assert command("evaluate", tmp_path / "out", *table, "--langs", "de-en") == expected
+    assert "--langs" in command("evaluate", tmp_path / "out", *table).err
+
+
 def test_an_n_best_list_can_be_rescored(command, runs, tmp_path):
     listed = command("translate", runs["cgru"], "--n-best", 2, "--length-penalty", 0, stdin=TEXT).out
     entries = [line.split(" ||| ") for line in listed.splitlines()]

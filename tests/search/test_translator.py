@@ -1,3 +1,4 @@
+import copy
 import json
 import os
 import shutil
@@ -31,6 +32,11 @@ def one(runs):
 
 @pytest.mark.parametrize("options", [{"beam": 1}, {}, {"samples": 1}, {"samples": 6, "mbr": "chrf"}], ids=str)
 def test_batch_size_does_not_change_translations(translator, sources, options):
+    if "samples" in options:
+        # Among thousands of draws, some fall within float32's rounding of a boundary between tokens.
+        translator = copy.deepcopy(translator)
+        for model in translator.models:
+            model.double()
     together = translator.translate(sources, **options)
     assert translator.translate(sources, batch_size=1, **options) == together
     blocks = translator.stream([sources[:3], sources[3:]], SearchOptions(**options))

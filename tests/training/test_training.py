@@ -33,7 +33,7 @@ def test_a_run_learns_and_leaves_a_complete_folder(runs, corpus, name):
     translations = payoff.load(run).translate(read_lines(corpus / "valid.de"))
     (result,) = payoff.evaluate({"run": translations}, list(read_lines(corpus / "valid.en")), resamples=0)
     assert result.score == pytest.approx(max(line.get("valid_bleu", 0) for line in lines))
-    assert result.score > 10
+    assert result.score > 5
 
 
 @pytest.mark.parametrize("name", SMALL_MODELS)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from payoff.cli import options
 from payoff.errors import PayoffError
 
 if TYPE_CHECKING:
@@ -34,14 +35,17 @@ def evaluate(
         ),
     ] = None,
     source: Annotated[str | None, typer.Option(help="The source text, for metrics that read it.")] = None,
+    corpus: Annotated[str | None, typer.Option(help="A corpus that gives the sources and a reference.")] = None,
     langs: Annotated[str | None, typer.Option(help="Such as en-zh. The target picks the tokenizer.")] = None,
     resamples: Annotated[int, typer.Option(min=0, help="Bootstrap resamples; 0 gives the scores alone.")] = 1000,
     seed: Annotated[int, typer.Option(min=0, help="Seeds the resampling.")] = 12345,
     encoding: Annotated[str, typer.Option(help="The encoding of the files.")] = "utf-8",
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")] = False,
+    overrides: options.DataOverrides = None,
 ) -> None:
     """Score translations, with confidence intervals and a paired test against the first system."""
     from payoff import metrics
+    from payoff.cli.corpora import open_test_corpus
     from payoff.data import read_segments
     from payoff.languages import Langs
 
@@ -53,6 +57,13 @@ def evaluate(
     if paths.count("-") > 1:
         raise PayoffError("Standard input can be read only once. Name the other files.")
     texts = {path: read_segments(path, encoding=encoding) for path in dict.fromkeys(paths)}
+    if corpus:
+        if not langs or source:
+            raise PayoffError("--corpus needs --langs, and takes the place of --source.")
+        pairs = list(open_test_corpus(corpus, Langs.parse(langs), encoding, overrides)[0])
+        source, target = f"the source side of {corpus}", f"the target side of {corpus}"
+        texts |= {source: [pair.source for pair in pairs], target: [pair.target or "" for pair in pairs]}
+        reference = [target, *reference]
     _check_line_counts(texts)
     _warn_of_mixed_accents({path: texts[path] for path in [*reference, *systems]})
     results = metrics.evaluate(

@@ -6,6 +6,7 @@ from typer import Argument, Option
 
 Recipe = Annotated[str | None, Argument(help="A YAML file of settings, or a recipe's name: thesis.")]
 Langs = Annotated[str | None, Option(help="Source and target language, such as de-en.")]
+ModelLangs = Annotated[str | None, Option(help="Refuse a model that translates other languages.")]
 Train = Annotated[
     list[str] | None,
     Option(help="A corpus: a prefix, a file or a public name. Repeat it for several; NAME=2 doubles one."),
@@ -16,6 +17,9 @@ VocabSize = Annotated[int | None, Option(help="An upper bound on the vocabulary.
 Encoding = Annotated[str | None, Option(help="The input's encoding, if not UTF-8.")]
 Overrides = Annotated[
     list[str] | None, Option("--set", help="Any setting, such as objective.tau=0.9. Repeat it for several.")
+]
+DataOverrides = Annotated[
+    list[str] | None, Option("--set", help="How to read the corpus, such as data.source_column=2.")
 ]
 Device = Annotated[str | None, Option(help="cpu, cuda or cuda:1. By default a GPU, if there is one.")]
 Models = Annotated[list[str], Argument(help="A run or model folder. Several make an ensemble.")]

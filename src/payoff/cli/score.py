@@ -1,5 +1,6 @@
 """`payoff score`."""
 
+from pathlib import Path
 from typing import Annotated
 
 from typer import Option
@@ -15,34 +16,28 @@ def score(
     source: Annotated[str | None, Option(help="The sources of the n-best list, one a line.")] = None,
     output: options.Output = "-",
     batch_size: options.BatchSize = None,
-    langs: Annotated[str | None, Option(help="Refuse a model that translates other languages.")] = None,
+    langs: options.ModelLangs = None,
     device: options.Device = None,
     encoding: options.Encoding = None,
-    overrides: Annotated[
-        list[str] | None, Option("--set", help="How to read the corpus, such as data.source_column=2.")
-    ] = None,
+    overrides: options.DataOverrides = None,
 ) -> None:
     """Print each pair's log-probability, or an n-best list with new scores."""
     if bool(corpus) == bool(n_best) or bool(n_best) != bool(source):
         raise PayoffError("Give either --corpus, or --n-best with its --source.")
+    from payoff.cli.corpora import open_test_corpus
     from payoff.cli.nbest import format_entry, parse_entry
     from payoff.cli.streams import files_of_models, sized_blocks, writing
-    from payoff.data import corpus_files, open_corpus, read_lines, read_segments
-    from payoff.recipes import load_config
+    from payoff.data import read_lines, read_segments
     from payoff.search.translator import Translator
 
-    settings = load_config(None, options.as_settings(options.given(encoding=encoding)), overrides or []).data
     translator = Translator.load(models, device or "auto", langs)
     if corpus:
-        pairs = open_corpus(corpus, translator.langs, settings)
-        if not pairs.has_targets:
-            raise PayoffError(f"{corpus} has no {translator.langs.target} side to score.")
-        inputs = list(map(str, corpus_files(corpus, translator.langs)))
+        pairs, inputs = open_test_corpus(corpus, translator.langs, encoding, overrides)
         entries = ((0, pair.source, pair.target or "") for pair in pairs)
     else:
         assert n_best and source
-        inputs, sources = [n_best, source], read_segments(source, settings.encoding)
-        lines = enumerate(read_lines(n_best, settings.encoding), start=1)
+        inputs, sources = [Path(n_best), Path(source)], read_segments(source, encoding or "utf-8")
+        lines = enumerate(read_lines(n_best, encoding or "utf-8"), start=1)
         parsed = (parse_entry(line, n_best, number, len(sources)) for number, line in lines if line.strip())
         entries = ((number, sources[number], text) for number, text in parsed)
     with writing(output, [*inputs, *files_of_models(models)]) as out:

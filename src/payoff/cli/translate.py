@@ -2,12 +2,14 @@
 
 import json
 import logging
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
 from payoff.cli import options
+from payoff.errors import PayoffError
 
 if TYPE_CHECKING:
     from payoff.search.translation import Translation
@@ -18,6 +20,7 @@ log = logging.getLogger(__name__)
 def translate(
     models: options.Models,
     input_path: options.Input = "-",
+    corpus: Annotated[str | None, Option(help="Translate the sources of a corpus, in place of --input.")] = None,
     output: options.Output = "-",
     beam: Annotated[int | None, Option(help="Beam size; 1 is greedy. By default the model's own, usually 5.")] = None,
     length_penalty: Annotated[float | None, Option(help="Rank by log-probability / length to this power (1).")] = None,
@@ -32,12 +35,16 @@ def translate(
     heat_maps: Annotated[Path | None, Option(help="A new folder for a picture of each sentence's attention.")] = None,
     split: Annotated[bool, Option(help="Translate each sentence of a line on its own.")] = True,
     batch_size: options.BatchSize = None,
-    langs: Annotated[str | None, Option(help="Refuse a model that translates other languages.")] = None,
+    langs: options.ModelLangs = None,
     device: options.Device = None,
     encoding: options.Encoding = None,
+    overrides: options.DataOverrides = None,
 ) -> None:
     """Translate lines of raw text: one line out for each line in."""
     flags = options.given(**locals())
+    if (corpus and input_path != "-") or (overrides and not corpus):
+        raise PayoffError("Give either --input, or --corpus with any --set.")
+    from payoff.cli.corpora import open_test_corpus
     from payoff.cli.heat_maps import HeatMaps
     from payoff.cli.nbest import format_entry
     from payoff.cli.streams import files_of_models, prompt_blocks, writing
@@ -48,10 +55,15 @@ def translate(
     chosen = {key: value for key, value in flags.items() if key in SearchOptions.model_fields}
     search = SearchOptions.parse(chosen | {"details": as_json or heat_maps is not None})
     translator = Translator.load(models, device or "auto", langs)
+    if corpus:
+        pairs, inputs = open_test_corpus(corpus, translator.langs, encoding, overrides, needs_targets=False)
+        sources: Iterator[str] = (pair.source for pair in pairs)
+    else:
+        sources, inputs = stream_segments(input_path, encoding or "utf-8"), [Path(input_path)]
     pictures = HeatMaps(heat_maps) if heat_maps else None
     lines = cut = 0
-    with writing(output, [input_path, *files_of_models(models)]) as out:
-        for block in translator.stream(prompt_blocks(stream_segments(input_path, encoding or "utf-8")), search):
+    with writing(output, [*inputs, *files_of_models(models)]) as out:
+        for block in translator.stream(prompt_blocks(sources), search):
             for found in block:
                 if as_json:
                     print(json.dumps(_as_json(lines, found), ensure_ascii=False), file=out)

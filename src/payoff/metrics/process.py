@@ -73,7 +73,7 @@ class ProcessReward(SentenceMetric):
     def _running_child(self) -> subprocess.Popen[bytes]:
         if self._child is None:
             try:
-                # In a session of its own, it survives the Ctrl-C that asks training to finish its step.
+                # In a session of its own, it survives the Ctrl-C that asks training to save and stop.
                 self._child = subprocess.Popen(
                     self._arguments, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True
                 )

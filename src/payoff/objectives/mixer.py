@@ -15,6 +15,8 @@ from payoff.ops.output import Scores
 
 
 class MixerSettings(ReinforceSettings):
+    temperature: float = Field(1.0, gt=0)
+    """Divides the logits. Below 1, the cross-entropy on the forced tokens flattens the model to make up for it."""
     prefix: int | None = Field(None, ge=0)
     """s at the start. By default the mean length of the references."""
     decrement: int = Field(3, ge=1)

@@ -1,6 +1,5 @@
 """A configuration from its sources: a recipe, then flags or keywords, then `--set`."""
 
-import re
 from collections.abc import Mapping, Sequence
 from importlib import resources
 from os import PathLike, fspath
@@ -11,32 +10,17 @@ import yaml
 
 from payoff.config import DEFAULT_OBJECTIVE, Config
 from payoff.errors import PayoffError
+from payoff.yaml_text import parse_override, parse_yaml
 
 _NAMED_SECTIONS = ("model", "objective", "tokenizer")
 _BATCH_KEYS = {"batch_tokens", "batch_sentences"}
-
-
-class _Loader(yaml.SafeLoader):
-    """Only true and false are booleans: `no` is Norwegian. And a key can't be given twice."""
-
-    yaml_implicit_resolvers = {
-        first: [(tag, re.compile("(?i)^(true|false)$") if tag.endswith("bool") else rule) for tag, rule in rules]
-        for first, rules in yaml.SafeLoader.yaml_implicit_resolvers.items()
-    }
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        keys = [key.value for key, _ in node.value]
-        for key, _ in node.value:
-            if keys.count(key.value) > 1:
-                raise yaml.MarkedYAMLError(problem=f"the key {key.value} is given twice", problem_mark=key.start_mark)
-        return super().construct_mapping(node, deep)
 
 
 def load_config(recipe: str | PathLike[str] | None, values: Mapping[str, Any], overrides: Sequence[str] = ()) -> Config:
     """A recipe's `by_objective` section holds settings that apply only with the objective that they are under."""
     base = read_recipe(fspath(recipe)) if recipe else {}
     by_objective = base.pop("by_objective", None) or {}
-    layers = [values, *map(_override, overrides)]
+    layers = [values, *map(parse_override, overrides)]
     chosen = merged(base, *layers).get("objective", {}).get("name", DEFAULT_OBJECTIVE)
     own = by_objective.get(str(chosen).lower(), {}) if isinstance(by_objective, dict) else {}
     return Config.parse(merged(base, {"objective": chosen}, own, *layers))
@@ -52,7 +36,7 @@ def read_recipe(name: str) -> dict[str, Any]:
     if file is None:
         raise PayoffError(f"There is no recipe file {name}. The recipes that payoff ships are: {', '.join(shipped)}.")
     try:
-        values = yaml.load(file.read_bytes(), _Loader)
+        values = parse_yaml(file.read_bytes())
     except (yaml.YAMLError, OSError, RecursionError) as error:
         raise PayoffError(f"Can't read the recipe {name}: {' '.join(str(error).split())}") from error
     if not isinstance(values, dict | None):
@@ -85,13 +69,3 @@ def _with_paths_as_text(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: _with_paths_as_text(item) for key, item in value.items()}
     return fspath(value) if isinstance(value, PathLike) else value
-
-
-def _override(text: str) -> dict[str, Any]:
-    key, equals, value = text.partition("=")
-    if not equals:
-        raise PayoffError(f"Can't read --set {text}. Write key=value, such as --set objective.tau=0.9.")
-    try:
-        return {key.strip(): yaml.load(value, _Loader) if value.strip() else value}
-    except yaml.YAMLError:
-        return {key.strip(): value}  # Such as a separator that means something in YAML.
