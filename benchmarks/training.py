@@ -22,7 +22,7 @@ from statistics import harmonic_mean, median
 
 import yaml
 
-from payoff.devices import keep_freed_memory, without_denormals
+from payoff.devices import without_denormals
 from payoff.recipes import load_config
 from payoff.training.folder import RunFolder
 from payoff.training.run import assemble
@@ -119,7 +119,6 @@ def ours(work: Path, corpora: dict, model: dict, steps: int) -> float:
 
 def raml_costs(work: Path, corpora: dict, model: str, steps: int) -> list[float]:
     """Updates on the same sources take turns in one process, so that drift in the machine cancels."""
-    keep_freed_memory()
     with ExitStack() as stack, without_denormals():
         trainers = []
         for number, objective in enumerate(["ce", "raml", {"name": "raml", "samples": 3}]):

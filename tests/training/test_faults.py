@@ -122,6 +122,15 @@ def test_a_changed_setting_or_corpus_is_refused_by_name(fresh, corpus, tmp_path)
     assert before == {path: path.read_bytes() for path in run.rglob("*") if path.is_file()}
 
 
+def test_a_retrained_starting_model_does_not_silently_continue_a_run(fresh, runs, tmp_path):
+    start = shutil.copytree(runs["cgru"], tmp_path / "start")
+    settings = fresh | {"model": start, "steps": 1, "out": tmp_path / "run"}
+    payoff.train(**settings)
+    shutil.copy(RunFolder(start).snapshot_files()[0], start / "model/model.safetensors")
+    with pytest.raises(PayoffError, match="the model that it started from has changed"):
+        payoff.train(**settings)
+
+
 def test_a_run_writes_only_a_folder_of_its_own(fresh, runs, tmp_path):
     (tmp_path / "config.yaml").write_text("mine")
     kept = shutil.copytree(runs["cgru"], tmp_path / "kept")

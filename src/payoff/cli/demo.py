@@ -40,7 +40,7 @@ def demo(
     arms: dict[str, dict[str, Any]] = {
         "ce": {"model": "cgru-tiny", "steps": steps, "batch_tokens": 600},
         "raml": {"model": "cgru-tiny", "steps": steps, "batch_tokens": 600},
-        "mrt": {"model": out / "ce", "steps": max(1, steps // 3)},
+        "mrt": {"model": out / "ce", "steps": max(1, steps // 3), "training.learning_rate": 5e-4},
     }
     sources, references = (list(read_lines(data / f"test.{language}")) for language in ("de", "en"))
     outputs = {}

@@ -1,10 +1,17 @@
 """What makes two runs the same run, so that one may continue the other."""
 
+import hashlib
+from contextlib import suppress
 from typing import Any
 
 from payoff.config import Config
 from payoff.errors import PayoffError
+from payoff.models.storage import WEIGHTS
 
+_CHANGES = {
+    "data": "the training or validation data has changed, or its limits have",
+    "start": "the model that it started from has changed",
+}
 _BUDGETS = ("steps", "minutes", "epochs")
 # The data's fingerprint stands in for where it lies and how it is read.
 _FREE = (
@@ -19,7 +26,15 @@ def identity_of(config: Config, **fingerprints: str | None) -> dict[str, Any]:
     for name, value in config.as_plain().items():
         flat |= {f"{name}.{key}": inner for key, inner in value.items()} if isinstance(value, dict) else {name: value}
     kept = {key: value for key, value in flat.items() if key not in _FREE and f"{key.split('.')[0]}." not in _FREE}
-    return kept | {"train weights": [corpus.weight for corpus in config.train]} | fingerprints
+    return kept | {"train weights": [corpus.weight for corpus in config.train]} | _start(config) | fingerprints
+
+
+def _start(config: Config) -> dict[str, str]:
+    """The starting model's fingerprint. A run can go on without that model, but not with another in its place."""
+    if config.model.is_trained:
+        with suppress(PayoffError), (config.model.folder() / WEIGHTS).open("rb") as weights:
+            return {"start": hashlib.file_digest(weights, "sha256").hexdigest()}
+    return {}
 
 
 def require_same_run(before: dict[str, Any], now: dict[str, Any], folder: object) -> None:
@@ -27,9 +42,7 @@ def require_same_run(before: dict[str, Any], now: dict[str, Any], folder: object
     for key in (key for key in now if key in before and before[key] != now[key]):
         if key in _BUDGETS and before[key] and now[key] and now[key] > before[key]:
             continue
-        change = f"{key} was {before[key]} and is now {now[key]}"
-        if key == "data":
-            change = "the training or validation data has changed, or its limits have"
+        change = _CHANGES.get(key, f"{key} was {before[key]} and is now {now[key]}")
         raise PayoffError(
             f"{folder} holds a different run: {change}. Repeat that run's settings to continue it (a larger "
             "budget is fine), or choose another --out."

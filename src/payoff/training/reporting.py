@@ -25,7 +25,11 @@ class Reporter:
         console = Console(stderr=True)
         shown = console.file.isatty() and log.isEnabledFor(logging.INFO)
         self.bar = Progress(
-            BarColumn(bar_width=20), TextColumn("{task.description}"), console=console, transient=True, disable=not shown
+            BarColumn(bar_width=20),
+            TextColumn("{task.description}"),
+            console=console,
+            transient=True,
+            disable=not shown,
         )
         self.task = self.bar.add_task("", total=None)
 

@@ -57,7 +57,6 @@ def train(config: Config) -> Run:
         raise PayoffError("Name the run's folder with --out.")
     folder = RunFolder(config.out)
     folder.require_own()
-    keep_freed_memory()
     with ExitStack() as stack:
         stack.enter_context(without_denormals())  # First, so that torch's threads inherit it as they start.
         state = assemble(config, folder, stack).run()
@@ -91,6 +90,7 @@ def assemble(config: Config, folder: RunFolder, stack: ExitStack) -> Trainer:
         selector = stack.enter_context(closing(create_metric(config.select_by, langs.target)))
 
     prepared = prepare(config, inherited.tokenizer if inherited else None)
+    keep_freed_memory()  # Only now, so that what preparing used goes back to the system.
     for line in prepared.summary():
         log.info("%s", line)
     data = TrainingSet(prepared.stores, [corpus.weight for corpus in config.train])
