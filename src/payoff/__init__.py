@@ -3,7 +3,7 @@
 import pkgutil
 from typing import TYPE_CHECKING, Any
 
-from payoff.api import load, train
+from payoff.api import compare, load, train
 from payoff.errors import PayoffError
 
 if TYPE_CHECKING:
@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from payoff.objectives.augment import augment
     from payoff.training.averaging import average
 
-__all__ = ["Metric", "PayoffError", "SentenceMetric", "augment", "average", "evaluate", "load", "train"]
+__all__ = ["Metric", "PayoffError", "SentenceMetric", "augment", "average", "compare", "evaluate", "load", "train"]
 
 # Imported on first use, so that `import payoff` and `payoff --help` take no time.
 _HOMES = {

@@ -29,6 +29,26 @@ def write_text(path: Path, text: str) -> None:
         partial.write_text(text, encoding="utf-8", newline="\n")
 
 
+@contextmanager
+def exclusively(folder: Path, marker: str, writer: str) -> Iterator[None]:
+    """Marks a folder as that of a run or a study, and keeps others out of it. The lock dies with the process."""
+    from filelock import FileLock, Timeout
+
+    lock = FileLock(folder / ".lock", timeout=0)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / marker).touch()
+        lock.acquire()
+    except Timeout as error:
+        raise PayoffError(f"Another {writer} is writing {folder}. Stop it, or choose another --out.") from error
+    except OSError as error:
+        raise PayoffError(f"Can't write {folder}: {error.strerror}.") from error
+    try:
+        yield
+    finally:
+        lock.release()
+
+
 def is_vacant(folder: Path) -> bool:
     return not folder.exists() or (folder.is_dir() and not any(folder.iterdir()))
 

@@ -131,6 +131,10 @@ class Config(Settings):
     def as_plain(self) -> dict[str, Any]:
         return self.model_dump(mode="json")
 
+    def inherited(self) -> Blueprint | None:
+        """The trained model to start from, if any."""
+        return Blueprint.load(self.model.folder()) if self.model.is_trained else None
+
     def completed(self, inherited: Blueprint | None) -> "Config":
         """A copy in which every default is filled in. `inherited` is the trained model to start from, if any."""
         if self.batch_tokens and self.batch_sentences:

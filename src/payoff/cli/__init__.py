@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from payoff.cli import augment, average, demo, evaluate, prepare, score, train, translate
+from payoff.cli import augment, average, compare, demo, evaluate, prepare, score, train, translate
 from payoff.errors import PayoffError
 from payoff.logs import log_shown
 
@@ -22,6 +22,7 @@ app = typer.Typer(
 for command in (
     demo.demo,
     train.train,
+    compare.compare,
     translate.translate,
     evaluate.evaluate,
     score.score,

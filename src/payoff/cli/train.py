@@ -42,6 +42,7 @@ def train(
     """Train a model. Without a budget, training ends when validation stops improving."""
     flags = options.given(**locals())
     from payoff.recipes import load_config
+    from payoff.study.curves import write_run_report
     from payoff.training import run
     from payoff.training.interrupts import Interrupted
 
@@ -49,4 +50,5 @@ def train(
         done = run.train(load_config(recipe, options.as_settings(flags), overrides or []))
     except Interrupted as stop:
         raise typer.Exit(128 + stop.number) from None
+    write_run_report(done)
     print(json.dumps({"model": str(done.path / "model"), "step": done.best_step} | done.best, ensure_ascii=False))

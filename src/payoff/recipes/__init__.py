@@ -18,7 +18,7 @@ _BATCH_KEYS = {"batch_tokens", "batch_sentences"}
 
 def load_config(recipe: str | PathLike[str] | None, values: Mapping[str, Any], overrides: Sequence[str] = ()) -> Config:
     """A recipe's `by_objective` section holds settings that apply only with the objective that they are under."""
-    base = read_recipe(fspath(recipe)) if recipe else {}
+    base = read_settings(fspath(recipe), __name__, "recipe") if recipe else {}
     by_objective = base.pop("by_objective", None) or {}
     layers = [values, *map(parse_override, overrides)]
     chosen = merged(base, *layers).get("objective", {}).get("name", DEFAULT_OBJECTIVE)
@@ -26,21 +26,22 @@ def load_config(recipe: str | PathLike[str] | None, values: Mapping[str, Any], o
     return Config.parse(merged(base, {"objective": chosen}, own, *layers))
 
 
-def read_recipe(name: str) -> dict[str, Any]:
+def read_settings(name: str, package: str, kind: str) -> dict[str, Any]:
+    """A YAML file of the user's, or by its name one that `package` ships."""
     shipped = {
         file.name.removesuffix(".yaml"): file
-        for file in resources.files(__name__).iterdir()
+        for file in resources.files(package).iterdir()
         if file.name.endswith(".yaml")
     }
     file = Path(name).expanduser() if Path(name).expanduser().is_file() else shipped.get(name.lower())
     if file is None:
-        raise PayoffError(f"There is no recipe file {name}. The recipes that payoff ships are: {', '.join(shipped)}.")
+        raise PayoffError(f"There is no {kind} file {name}. Those that payoff ships are: {', '.join(shipped)}.")
     try:
         values = parse_yaml(file.read_bytes())
     except (yaml.YAMLError, OSError, RecursionError) as error:
-        raise PayoffError(f"Can't read the recipe {name}: {' '.join(str(error).split())}") from error
+        raise PayoffError(f"Can't read the {kind} {name}: {' '.join(str(error).split())}") from error
     if not isinstance(values, dict | None):
-        raise PayoffError(f"The recipe {name} must hold lines of the form `key: value`.")
+        raise PayoffError(f"The {kind} {name} must hold lines of the form `key: value`.")
     return values or {}
 
 
@@ -52,7 +53,7 @@ def merged(*layers: Mapping[str, Any]) -> dict[str, Any]:
             result = {key: value for key, value in result.items() if key not in _BATCH_KEYS}
         for dotted, value in layer.items():
             key, _, inner = str(dotted).partition(".")
-            value = _with_paths_as_text({inner: value} if inner else value)
+            value = with_paths_as_text({inner: value} if inner else value)
             if key in _NAMED_SECTIONS and not isinstance(value, dict):
                 value = {} if value is None else {"name": value}
             old = result.get(key)
@@ -63,9 +64,9 @@ def merged(*layers: Mapping[str, Any]) -> dict[str, Any]:
     return result
 
 
-def _with_paths_as_text(value: Any) -> Any:
+def with_paths_as_text(value: Any) -> Any:
     if isinstance(value, list | tuple):
-        return [_with_paths_as_text(item) for item in value]
+        return [with_paths_as_text(item) for item in value]
     if isinstance(value, dict):
-        return {key: _with_paths_as_text(item) for key, item in value.items()}
+        return {key: with_paths_as_text(item) for key, item in value.items()}
     return fspath(value) if isinstance(value, PathLike) else value

@@ -8,10 +8,9 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
 from torch import Tensor
 
-from payoff.atomic import is_vacant
+from payoff.atomic import exclusively, is_vacant
 from payoff.errors import PayoffError
 from payoff.models.storage import WEIGHTS, TrainedModel
 from payoff.models.tensor_files import TensorFile, require_format, write_tensors
@@ -42,24 +41,12 @@ class RunFolder:
 
     @contextmanager
     def held(self) -> Iterator[None]:
-        """Keeps other runs out. The lock dies with the process."""
-        lock = FileLock(self.path / ".lock", timeout=0)
-        try:
-            self.require_own()
-            self.path.mkdir(parents=True, exist_ok=True)
-            (self.path / _MARKER).touch()
-            lock.acquire()
-        except Timeout as error:
-            raise PayoffError(f"Another run is writing {self.path}. Stop it, or choose another --out.") from error
-        except OSError as error:
-            raise PayoffError(f"Can't write {self.path}: {error.strerror}.") from error
-        try:
+        self.require_own()
+        with exclusively(self.path, _MARKER, "run"):
             for folder in (self.path, self.model, self.snapshots):
                 for leftover in (*folder.glob(".*.partial"), *folder.glob(".tmp??????")):
                     leftover.unlink()
             yield
-        finally:
-            lock.release()
 
     def read_checkpoint(self) -> TensorFile | None:
         if not self.checkpoint.exists():

@@ -2,6 +2,7 @@
 
 import hashlib
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from payoff.config import Config
@@ -26,15 +27,23 @@ def identity_of(config: Config, **fingerprints: str | None) -> dict[str, Any]:
     for name, value in config.as_plain().items():
         flat |= {f"{name}.{key}": inner for key, inner in value.items()} if isinstance(value, dict) else {name: value}
     kept = {key: value for key, value in flat.items() if key not in _FREE and f"{key.split('.')[0]}." not in _FREE}
+    if config.model.is_trained:
+        del kept["model.name"]  # Its fingerprint stands in for where it lies.
+    kept["starting from a trained model"] = config.model.is_trained
     return kept | {"train weights": [corpus.weight for corpus in config.train]} | _start(config) | fingerprints
 
 
 def _start(config: Config) -> dict[str, str]:
     """The starting model's fingerprint. A run can go on without that model, but not with another in its place."""
     if config.model.is_trained:
-        with suppress(PayoffError), (config.model.folder() / WEIGHTS).open("rb") as weights:
-            return {"start": hashlib.file_digest(weights, "sha256").hexdigest()}
+        with suppress(PayoffError):
+            return {"start": weights_digest(config.model.folder())}
     return {}
+
+
+def weights_digest(folder: Path) -> str:
+    with (folder / WEIGHTS).open("rb") as weights:
+        return hashlib.file_digest(weights, "sha256").hexdigest()
 
 
 def require_same_run(before: dict[str, Any], now: dict[str, Any], folder: object) -> None:

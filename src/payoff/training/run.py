@@ -29,6 +29,7 @@ from payoff.training.folder import RunFolder
 from payoff.training.identity import identity_of, require_same_run
 from payoff.training.trainer import Trainer
 from payoff.training.validation import Validator
+from payoff.yaml_text import parse_yaml
 
 log = logging.getLogger(__name__)
 
@@ -47,6 +48,15 @@ class Run:
     def metrics(self) -> list[dict[str, Any]]:
         """The lines of `metrics.jsonl`."""
         return RunFolder(self.path).read_metrics()
+
+    @property
+    def config(self) -> dict[str, Any]:
+        """Every setting, as `config.yaml` has it."""
+        return parse_yaml(RunFolder(self.path).config.read_bytes())
+
+    @property
+    def report(self) -> Path:
+        return self.path / "report.html"
 
     def load(self, device: str = "auto") -> Translator:
         return Translator.load([self.path], device)

@@ -1,0 +1,1 @@
+"""Reports on studies and runs: their content, and its forms."""

@@ -1,0 +1,1 @@
+"""Studies: many runs of several arms, and what they show."""

@@ -1,0 +1,270 @@
+"""The report on a study, section by section."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from payoff.report.differences import marked_differences, words
+from payoff.report.document import Cell, Document, Example, Figure, Line, Plot, Section, Table, mean_and_spread, number
+from payoff.study.curves import learning_curve
+from payoff.study.findings import Findings, Setting, ancestry
+from payoff.study.plan import describe, short_key, shown
+from payoff.study.verdict import digits_for, p_text, verdict
+from payoff.training.folder import RunFolder
+
+_LENGTH_GROUPS, _EXAMPLES = 5, 3
+_SPREAD = "Figures are the mean ± the standard deviation over seeds."
+_BANDS = "Lines are means over seeds, and bands reach from the lowest seed to the highest."
+
+
+def study_document(findings: Findings, name: str) -> Document:
+    parts = (_results, _grids, _learning, _by_length, _by_beam, _sentences) if findings.chosen else ()
+    sections = [section for part in (_failures, *parts) if (section := part(findings))]
+    return Document(f"Study {name}", verdict(findings), sections)
+
+
+def _colour(findings: Findings, arm: str) -> int:
+    return list(findings.settings).index(arm)
+
+
+def _failures(findings: Findings) -> Section | None:
+    rows: list[list[Cell]] = [
+        [trial.arm, describe(trial.point), number(trial.seed, "d"), cause]
+        for trial in findings.plan.trials
+        if isinstance(cause := findings.outcomes.get(trial), str)
+    ]
+    note = "Each run's log lies beside its folder."
+    return (
+        Section("Failures", tables=[Table("Failed runs", ["Arm", "Setting", "Seed", "Cause"], rows, note)])
+        if rows
+        else None
+    )
+
+
+def _results(findings: Findings) -> Section:
+    tables = []
+    for metric in findings.metrics:
+        digits = digits_for(metric)
+        for test in findings.tests:
+            compared = {one.arm: one for one in findings.comparisons if one.metric is metric and one.test is test}
+            rows: list[list[Cell]] = []
+            for arm, setting in findings.chosen.items():
+                scores = mean_and_spread(findings.scores(setting, test, metric), digits)
+                cells: list[Cell] = [Figure("", None)] * 3 + ["baseline" if arm == findings.baseline else ""]
+                if one := compared.get(arm):
+                    value, interval, _ = one.difference
+                    cells = [
+                        number(value, f"+.{digits}f"),
+                        Figure(" to ".join(f"{end:+.{digits}f}" for end in interval or ()), interval),
+                        Figure("" if one.corrected_p is None else p_text(one.corrected_p), one.corrected_p),
+                        one.verdict,
+                    ]
+                rows.append([arm, describe(setting.point), number(len(setting.runs), "d"), scores, *cells])
+            header = ["Arm", "Setting", "Seeds", metric.name, "Difference", "95% interval", "p", "Verdict"]
+            note = f"{len(test.pairs):,} sentences; {metric.signature}"
+            tables.append(Table(f"{metric.name} on {test.name}", header, rows, note))
+    text = (
+        f"Each arm is at its best setting by validation {findings.selector_name}. {_SPREAD} The interval covers both "
+        "seeds and test sentences. p is corrected for the number of arms and test sets, and the interval is not, so "
+        f"an interval can miss 0 with no detectable difference. {findings.metrics[0].name} gives the verdict."
+    )
+    return Section("Results", text, tables)
+
+
+def _grids(findings: Findings) -> Section | None:
+    metric, tables = findings.metrics[0], []
+    for arm, settings in findings.settings.items():
+        if len(settings) > 1:
+            rows: list[list[Cell]] = [
+                [
+                    *map(shown, setting.point.values()),
+                    number(len(setting.runs), "d"),
+                    mean_and_spread(setting.valid, digits_for(findings.selector)),
+                    *(
+                        mean_and_spread(
+                            findings.scores(setting, test, metric) if setting.runs else np.zeros(0), digits_for(metric)
+                        )
+                        for test in findings.tests
+                    ),
+                    "chosen" if setting is findings.chosen.get(arm) else "",
+                ]
+                for setting in settings
+            ]
+            tests = [f"{metric.name} on {test.name}" for test in findings.tests]
+            header = [*map(short_key, settings[0].point), "Seeds", f"Validation {findings.selector_name}", *tests, ""]
+            tables.append(Table(f"The grid of {arm}", header, rows))
+    text = f"Validation data chooses; test scores are only shown. {_BANDS}"
+    return Section("Settings", text, tables, list(_grid_plots(findings))) if tables else None
+
+
+def _grid_plots(findings: Findings) -> Iterator[Plot]:
+    """For each arm, the score against the numeric setting of which it has the most values."""
+    finished = {arm: [setting for setting in own if setting.runs] for arm, own in findings.settings.items()}
+    axes = {arm: key for arm, settings in finished.items() if (key := _axis(settings))}
+    metric, test = findings.metrics[0], findings.tests[0]
+    measures: dict[str, Any] = {
+        f"validation {findings.selector_name}": lambda setting: setting.valid,
+        f"test {metric.name}": lambda setting: findings.scores(setting, test, metric),
+    }
+    for place, key in enumerate(dict.fromkeys(axes.values()), 1):
+        groups: dict[tuple[str, str], list[Setting]] = {}
+        for arm in (arm for arm, own in axes.items() if own == key):
+            for setting in sorted(finished[arm], key=lambda setting: setting.point[key]):
+                others = describe({name: value for name, value in setting.point.items() if name != key})
+                groups.setdefault((arm, others), []).append(setting)
+        name = short_key(key).replace("tau", "τ")
+        for label, measure in measures.items():
+            lines = [
+                Line(
+                    f"{arm} {others}".strip(),
+                    [s.point[key] for s in own],
+                    list(map(measure, own)),
+                    _colour(findings, arm),
+                )
+                for (arm, others), own in groups.items()
+            ]
+            lines += [
+                Line(arm, [], [measure(setting)], _colour(findings, arm), level=True)
+                for arm, setting in findings.chosen.items()
+                if arm not in axes
+            ]
+            yield Plot(f"grid{place}-{label.split()[0]}", f"{label.capitalize()} against {name}", name, label, lines)
+
+
+def _axis(settings: list[Setting]) -> str | None:
+    values = {key: [setting.point[key] for setting in settings] for key in (settings[0].point if settings else ())}
+    counts = {key: len(set(own)) for key, own in values.items() if all(type(value) in (int, float) for value in own)}
+    return max((key for key, count in counts.items() if count > 1), key=counts.__getitem__, default=None)
+
+
+def _learning(findings: Findings) -> Section:
+    label, plots = f"validation {findings.selector_name}", []
+    for name, field, unit in (("updates", "step", 1), ("minutes", "train_seconds", 60)):
+        lines = []
+        for arm, setting in findings.chosen.items():
+            before = [
+                sum(RunFolder(run.path).read_metrics()[-1][field] for run in ancestry(trial)) for trial in setting.runs
+            ]
+            x, y = learning_curve(setting.logs, field, "valid_score")
+            lines.append(Line(arm, ((x + np.mean(before)) / unit).tolist(), y, _colour(findings, arm)))
+        plots.append(Plot(f"learning-{name}", f"Against {name} of training", name, label, lines, zoom=True))
+
+    rows: list[list[Cell]] = []
+    for arm, setting in findings.chosen.items():
+        last = {
+            name: np.array([log[-1][name] for log in setting.logs])
+            for name in ("step", "train_seconds", "source_sentences")
+        }
+        everything = [log[-1]["train_seconds"] for own in findings.settings[arm] for log in own.logs]
+        rows.append(
+            [
+                arm,
+                number(float(last["step"].mean()), ",.0f"),
+                number(float(np.mean([result.best_step for result in setting.runs.values()])), ",.0f"),
+                mean_and_spread(last["train_seconds"] / 60, 1),
+                number(float(last["source_sentences"].sum() / last["train_seconds"].sum()), ",.0f"),
+                number(len(everything), "d"),
+                number(sum(everything) / 60, ",.1f"),
+            ]
+        )
+    header = ["Arm", "Updates", "Best at", "Minutes a run", "Sources/s", "Runs in all", "Minutes in all"]
+    note = "Training time only, and without that of an arm's start. The last two columns cover the whole grid."
+    text = f"{_BANDS} An arm with a start is drawn after it."
+    return Section("Learning and cost", text, [Table("Cost", header, rows, note)], plots)
+
+
+def _by_length(findings: Findings) -> Section:
+    metric, test = findings.metrics[0], findings.tests[0]
+    lengths = np.array([sum(any(map(str.isalnum, word)) for word in words(source)) for source in test.sources])
+    bounds = np.unique(np.quantile(lengths, np.linspace(0, 1, _LENGTH_GROUPS + 1)[1:], method="lower"))
+    groups = [np.flatnonzero(np.searchsorted(bounds, lengths) == group) for group in range(len(bounds))]
+    names = ["-".join(map(str, sorted({lengths[rows].min(), lengths[rows].max()}))) for rows in groups]
+    lines, rows, ratios = [], [], []
+    for arm, setting in findings.chosen.items():
+        statistics = findings.statistics(setting, test, metric)
+        scores = [metric.aggregate(statistics[:, group].sum(1)) for group in groups]
+        lines.append(Line(arm, list(range(len(groups))), scores, _colour(findings, arm)))
+        rows.append([arm, *(mean_and_spread(own, digits_for(metric)) for own in scores)])
+        ratios.append([arm, *(mean_and_spread(findings.length_ratios(setting, own), 3) for own in findings.tests)])
+    note = f"Sentences in each group: {', '.join(str(len(group)) for group in groups)}."
+    return Section(
+        "Length",
+        "Exposure bias shows as a loss that grows with the sentence, since early mistakes have longer to compound.",
+        [
+            Table(f"{metric.name} by source words, on {test.name}", ["Arm", *names], rows, note),
+            Table(
+                "Length ratio",
+                ["Arm", *(own.name for own in findings.tests)],
+                ratios,
+                "Characters, of translations to references.",
+            ),
+        ],
+        [Plot("length", "By sentence length", "source words", metric.name, lines, dict(enumerate(names)))],
+    )
+
+
+def _by_beam(findings: Findings) -> Section | None:
+    metric, test, beams = findings.metrics[0], findings.tests[0], sorted(findings.plan.study.beams)
+    if not beams:
+        return None
+    places = np.log2(beams).tolist()
+    ticks = dict(zip(places, map(str, beams), strict=True))
+    scores, ratios, rows = [], [], []
+    for arm, setting in findings.chosen.items():
+        colour = _colour(findings, arm)
+        scores.append(Line(arm, places, [findings.scores(setting, test, metric, beam) for beam in beams], colour))
+        ratios.append(Line(arm, places, [findings.length_ratios(setting, test, beam) for beam in beams], colour))
+        rows.append([arm, *(mean_and_spread(own, digits_for(metric)) for own in scores[-1].y)])
+    return Section(
+        "Beam size",
+        "Label bias shows as a wider beam that finds shorter, worse translations.",
+        [Table(f"{metric.name} by beam size, on {test.name}", ["Arm", *map(str, beams)], rows)],
+        [
+            Plot("beam", "Score by beam size", "beam size", metric.name, scores, ticks),
+            Plot("beam-length", "Length by beam size", "beam size", "length ratio", ratios, ticks),
+        ],
+    )
+
+
+def _sentences(findings: Findings) -> Section | None:
+    metric, test, baseline = findings.metrics[0], findings.tests[0], findings.chosen.get(findings.baseline)
+    examples = {}
+    for arm, setting in findings.chosen.items():
+        if baseline is None or setting is baseline:
+            continue
+        seed = next((seed for seed in setting.seeds if seed in baseline.seeds), None)
+        trials = [next((t for t in own.runs if t.seed == seed), next(iter(own.runs))) for own in (baseline, setting)]
+        before, after = (findings.segments(trial, test) for trial in trials)
+        rewards = np.array([metric.rewards(before), metric.rewards(after)])
+        gains = rewards[1] - rewards[0]
+        order = np.argsort(-gains, kind="stable")
+        rows = [
+            *(row for row in order[:_EXAMPLES] if gains[row] > 0),
+            *(row for row in order[-_EXAMPLES:] if gains[row] < 0),
+        ]
+        heading = (
+            f"{arm} against {findings.baseline}, seed {trials[1].seed}: better on {(gains > 0).sum():,} sentences "
+            f"and worse on {(gains < 0).sum():,}"
+        )
+        examples[heading] = [
+            Example(
+                test.pairs[row].source,
+                test.pairs[row].target or "",
+                [
+                    (name, f"{reward:.2f}", marked)
+                    for name, reward, marked in zip(
+                        (findings.baseline, arm),
+                        rewards[:, row],
+                        marked_differences(before.hypotheses[row], after.hypotheses[row]),
+                        strict=True,
+                    )
+                ],
+            )
+            for row in rows
+        ]
+    text = (
+        f"Each arm's largest gains and then its largest losses on {test.name}, by {metric.name} as a sentence "
+        "reward. They are extremes, which two seeds of one arm would show too."
+    )
+    return Section("Sentences", text, examples=examples) if examples else None
