@@ -1,3 +1,4 @@
+import functools
 import io
 import os
 import signal
@@ -75,3 +76,37 @@ def command(monkeypatch, capsys):
         return Finished(1, out, f"{err}{status}\n") if isinstance(status, str) else Finished(status or 0, out, err)
 
     return run
+
+
+@pytest.fixture(scope="session")
+def family(tmp_path_factory):
+    """From a pretrained family's name to the folder of a small random model. Tests must not change it."""
+    import families
+
+    return functools.cache(lambda name: families.build(name, tmp_path_factory.mktemp(name)))
+
+
+@pytest.fixture(scope="session")
+def from_the_hub():
+    """From a model's name to itself. Tests that use one are skipped where it can't be downloaded."""
+    from huggingface_hub import hf_hub_download
+
+    def available(name):
+        try:
+            hf_hub_download(name, "config.json")
+        except Exception as error:
+            pytest.skip(f"{name} can't be downloaded: {error}")
+        return name
+
+    return available
+
+
+@pytest.fixture(scope="session", autouse=True)
+def run_reports():
+    """Plotting would double the time of most training tests. The tests of the report call this."""
+    from payoff.study import curves
+
+    with pytest.MonkeyPatch.context() as patch:
+        write = curves.write_run_report
+        patch.setattr(curves, "write_run_report", lambda run: None)
+        yield write

@@ -114,7 +114,8 @@ def make_objective(name, model, batch, reward=None, chunk_tokens=4096, **setting
     tally, tokenizer = Tally(), SimpleNamespace(decode=lambda rows: [spell(row) for row in rows])
     rewarder = Rewarder(create_metric(settings.resolve(reward)), tokenizer, tally)
     data = batch.data
-    return kind(settings, Task(model, rewarder, tally, data.target_counts, data.lengths.mean(), chunk_tokens))
+    ordinary = np.arange(len(data.target_counts)) >= FIRST_ORDINARY
+    return kind(settings, Task(model, rewarder, tally, data.target_counts, ordinary, data.lengths.mean(), chunk_tokens))
 
 
 def last_weights(run):
@@ -133,3 +134,24 @@ def assert_same_run(found, expected):
     assert logged(found) == logged(expected)
     best = "model/model.safetensors"
     assert (Path(found) / best).read_bytes() == (Path(expected) / best).read_bytes()
+
+
+class InProcess:
+    """A study's pool, without the seconds that a process takes to start."""
+
+    def __init__(self, started):
+        self.started, self.job = started, None
+
+    def has_room(self):
+        return self.job is None
+
+    def submit(self, job):
+        self.job = job
+        self.started.append(job.path)
+
+    def next_ended(self):
+        job, self.job = self.job, None
+        return job, job()
+
+    def close(self):
+        pass

@@ -50,8 +50,8 @@ def _logging() -> AbstractContextManager[None]:
     return nullcontext() if LOGGER.hasHandlers() else log_shown()
 
 
-def load(*models: str | PathLike[str], device: str = "auto") -> "Translator":
-    """The model of a run or model folder, or an ensemble of several."""
+def load(*models: str | PathLike[str], device: str = "auto", langs: str | None = None) -> "Translator":
+    """A run, a model folder or a Hugging Face model, or an ensemble of several."""
     from payoff.search.translator import Translator
 
-    return Translator.load(models, device)
+    return Translator.load(models, device, langs)

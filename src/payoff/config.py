@@ -9,8 +9,9 @@ from payoff.data import DataSettings
 from payoff.errors import PayoffError, unknown
 from payoff.languages import Langs
 from payoff.models.base import ModelSettings
+from payoff.models.origins import load_model
 from payoff.models.presets import PRESETS, parse_model_settings
-from payoff.models.storage import Blueprint, model_folder
+from payoff.models.storage import Blueprint, TrainedModel
 from payoff.objectives import objective_class
 from payoff.objectives.base import ObjectiveSettings
 from payoff.settings import Settings
@@ -19,6 +20,7 @@ from payoff.training.settings import TrainingSettings
 
 DEFAULT_MODEL, DEFAULT_OBJECTIVE = "transformer-small", "ce"
 _FINE_TUNING = {"batch_tokens": 2000, "learning_rate": 3e-4}
+_LORA_RATE_FACTOR = 4
 
 
 class WeightedCorpus(Settings):
@@ -51,10 +53,16 @@ class ModelChoice(Settings):
     def is_trained(self) -> bool:
         return self.name not in PRESETS
 
-    def folder(self) -> Path:
+    def load(self, langs: str | None) -> TrainedModel | None:
+        """None for a preset."""
+        if not self.is_trained:
+            return None
         if Path(self.name).name == self.name and not Path(self.name).exists():
-            raise unknown("model", self.name, PRESETS)
-        return model_folder(self.name)
+            raise PayoffError(
+                f"{unknown('model', self.name, PRESETS)} A Hugging Face model goes by its whole name, such as "
+                "google-t5/t5-small."
+            )
+        return load_model(self.name, langs, (self.model_extra or {}).get("prefix"))
 
     def settings(self, inherited: Blueprint | None) -> ModelSettings:
         base = (inherited.settings if inherited else PRESETS[self.name].model).model_dump()
@@ -75,7 +83,7 @@ class Config(Settings):
     valid: list[str] = []
     """Validation corpora: the first selects the model and the others are watched. Held out if unset."""
     model: ModelChoice = ModelChoice()
-    """A preset, or the folder of a run or a model to start from."""
+    """A preset, or a model to start from: a run's or a model's folder, or a Hugging Face name."""
     objective: SerializeAsAny[ObjectiveSettings] = Field({"name": DEFAULT_OBJECTIVE}, validate_default=True)
     """What to train on."""
     reward: Any = None
@@ -133,7 +141,8 @@ class Config(Settings):
 
     def inherited(self) -> Blueprint | None:
         """The trained model to start from, if any."""
-        return Blueprint.load(self.model.folder()) if self.model.is_trained else None
+        start = self.model.load(self.langs)
+        return start.blueprint if start else None
 
     def completed(self, inherited: Blueprint | None) -> "Config":
         """A copy in which every default is filled in. `inherited` is the trained model to start from, if any."""
@@ -142,15 +151,20 @@ class Config(Settings):
         objective, kind = self.objective.model_copy(), objective_class(self.objective.name)
         reward = objective.resolve(self.reward)
         defaults = (_FINE_TUNING if inherited else PRESETS[self.model.name]._asdict()) | kind.defaults
+        if self.training.lora and not inherited:
+            raise PayoffError(f"training.lora adapts a trained model, and {self.model.name} is a fresh one.")
+        model = self.model.settings(inherited)
+        rate = defaults["learning_rate"] * (_LORA_RATE_FACTOR if self.training.lora else 1)
+        training = {"optimizer": "soap", "learning_rate": rate} | model.tuning_defaults(bool(self.training.lora))
         filled = {
             "langs": str(self._langs(inherited)),
-            "model": ModelChoice(name=self.model.name, **self.model.settings(inherited).model_dump()),
+            "model": ModelChoice(name=self.model.name, **model.for_users()),
             "objective": objective,
             "reward": reward,
             "select_by": self.select_by or (reward if kind.searches else "bleu"),
             "vocab_size": self.vocab_size or defaults.get("vocab_size"),
             "training": self.training.model_copy(
-                update={"learning_rate": self.training.learning_rate or defaults["learning_rate"]}
+                update={key: getattr(self.training, key) or value for key, value in training.items()}
             ),
         }
         if not (self.batch_tokens or self.batch_sentences):

@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from payoff.cli import augment, average, compare, demo, evaluate, prepare, score, train, translate
+from payoff.cli import augment, average, compare, demo, evaluate, export, prepare, score, train, translate
 from payoff.errors import PayoffError
 from payoff.logs import log_shown
 
@@ -26,6 +26,7 @@ for command in (
     translate.translate,
     evaluate.evaluate,
     score.score,
+    export.export,
     prepare.prepare,
     augment.augment,
     average.average,

@@ -1,61 +1,51 @@
 """`payoff demo`."""
 
-import logging
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Option
 
 from payoff.cli import options
 
-log = logging.getLogger(__name__)
-
-_SHOWN_SENTENCES = 3
 _REAL_DATA = "payoff train --langs de-en --train multi30k:train --valid multi30k:valid --minutes 15 --out runs/multi30k"
 
 
 def demo(
-    out: Annotated[Path, Option(help="The folder for the corpus and the runs.")] = Path("runs/demo"),
-    steps: Annotated[int, Option(min=1, help="Updates for cross-entropy and RAML; MRT makes a third as many.")] = 240,
+    out: Annotated[Path, Option(help="The folder for the corpus and the study.")] = Path("runs/demo"),
+    steps: Annotated[int, Option(min=1, help="Updates for cross-entropy and RAML; MRT makes a third as many.")] = 200,
     device: options.Device = None,
 ) -> None:
-    """Train three small models on a generated corpus, and compare them. Needs no network and no files."""
+    """Run a small study of three objectives on a generated corpus. Needs no network and no files."""
     import payoff
     from payoff.atomic import require_vacant
-    from payoff.cli.evaluate import results_table
-    from payoff.data import read_lines
     from payoff.data.demo import write_demo_corpus
+    from payoff.report.texts import terminal_table
 
     data = out / "generated"
     if not data.exists():
         require_vacant(out)
     data.mkdir(parents=True, exist_ok=True)
     write_demo_corpus(data)
-    shared: dict[str, Any] = {
-        "langs": "de-en",
-        "train": data / "train",
-        "valid": data / "valid",
-        "device": device or "auto",
-    }
-    arms: dict[str, dict[str, Any]] = {
-        "ce": {"model": "cgru-tiny", "steps": steps, "batch_tokens": 600},
-        "raml": {"model": "cgru-tiny", "steps": steps, "batch_tokens": 600},
-        "mrt": {"model": out / "ce", "steps": max(1, steps // 3), "training.learning_rate": 5e-4},
-    }
-    sources, references = (list(read_lines(data / f"test.{language}")) for language in ("de", "en"))
-    outputs = {}
-    for name, settings in arms.items():
-        log.info("\n== %s", name)
-        run = payoff.train(objective=name, out=out / name, training={"log_steps": 100}, **shared, **settings)
-        outputs[name] = run.load(device or "auto").translate(sources)
+    report = payoff.compare(
+        out=out / "study",
+        base={"langs": "de-en", "train": data / "train", "valid": data / "valid", "device": device or "auto"},
+        test=data / "test",
+        seeds=[1, 2],
+        arms={
+            "ce": {"objective": "ce", "model": "cgru-tiny", "steps": steps, "batch_tokens": 600},
+            "raml": {"objective": "raml", "model": "cgru-tiny", "steps": steps, "batch_tokens": 600},
+            "mrt": {"objective": "mrt", "start": "ce", "steps": max(1, steps // 3), "training.learning_rate": 5e-4},
+        },
+    )
+    if report.failed:
+        raise payoff.PayoffError(f"A run of the demo failed: {report.failed[0]['cause']}")
 
     print("\nSample translations")
-    # Sentences on which the models disagree say the most.
-    rows = sorted(range(len(sources)), key=lambda row: -len({texts[row] for texts in outputs.values()}))
-    for row in rows[:_SHOWN_SENTENCES]:
-        shown = {"source": sources, "reference": references} | outputs
-        print("", *(f"  {label:10} {texts[row]}" for label, texts in shown.items()), sep="\n")
-    print(f"\nScores on {len(sources)} unseen sentences (mrt continues the ce model)\n")
-    print(results_table(payoff.evaluate(outputs, references, ["bleu", "chrf"], language="en")))
-    print("\nThis corpus is generated from a small grammar, so its scores say nothing of real text.")
-    print(f"The runs are in {out}. For real data:\n\n  {_REAL_DATA}")
+    for examples in report.document.sections[-1].examples.values():
+        for example in examples[:1]:
+            texts = [(name, "".join(text for text, _ in pieces)) for name, _, pieces in example.translations]
+            shown = [("source", example.source), ("reference", example.reference), *texts]
+            print("", *(f"  {label:10} {text}" for label, text in shown), sep="\n")
+    print("", terminal_table(report.document.tables[0]), "", *report.verdict, sep="\n")
+    print("\nThis corpus is generated from a small grammar, so its scores say nothing of real text. For real data:")
+    print(f"\n  {_REAL_DATA}\n\nOpen the whole report in a browser: {report.path}")

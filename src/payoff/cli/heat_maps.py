@@ -3,7 +3,6 @@
 from pathlib import Path
 
 from payoff.atomic import replacing, require_vacant
-from payoff.errors import missing_extra
 from payoff.search.translation import Translation
 
 _INCHES_A_TOKEN, _MOST_INCHES = 0.25, 40
@@ -11,19 +10,17 @@ _INCHES_A_TOKEN, _MOST_INCHES = 0.25, 40
 
 class HeatMaps:
     def __init__(self, folder: Path) -> None:
-        try:
-            from matplotlib.figure import Figure
-        except ImportError as error:
-            raise missing_extra("--heat-maps", "matplotlib") from error
         require_vacant(folder)
         folder.mkdir(parents=True, exist_ok=True)
-        self.folder, self.figure_class = folder, Figure
+        self.folder = folder
 
     def draw(self, line: int, translation: Translation) -> None:
         """Writes `LINE-SENTENCE.png` for each sentence, both counted from 1."""
+        from matplotlib.figure import Figure
+
         for number, sentence in enumerate(translation.sentences, start=1):
             height, width = (min(2 + _INCHES_A_TOKEN * size, _MOST_INCHES) for size in sentence.attention.shape)
-            figure = self.figure_class(figsize=(width, height), layout="constrained")
+            figure = Figure(figsize=(width, height), layout="constrained")
             axes = figure.subplots()
             axes.imshow(sentence.attention, cmap="Blues", vmin=0, vmax=1)
             axes.xaxis.tick_top()

@@ -6,7 +6,9 @@ from typer import Argument, Option
 
 Recipe = Annotated[str | None, Argument(help="A YAML file of settings, or a recipe's name: thesis.")]
 Langs = Annotated[str | None, Option(help="Source and target language, such as de-en.")]
-ModelLangs = Annotated[str | None, Option(help="Refuse a model that translates other languages.")]
+ModelLangs = Annotated[
+    str | None, Option(help="The languages for a multilingual model. One of payoff's own is checked against them.")
+]
 Train = Annotated[
     list[str] | None,
     Option(help="A corpus: a prefix, a file or a public name. Repeat it for several; NAME=2 doubles one."),
@@ -22,7 +24,7 @@ DataOverrides = Annotated[
     list[str] | None, Option("--set", help="How to read the corpus, such as data.source_column=2.")
 ]
 Device = Annotated[str | None, Option(help="cpu, cuda or cuda:1. By default a GPU, if there is one.")]
-Models = Annotated[list[str], Argument(help="A run or model folder. Several make an ensemble.")]
+Models = Annotated[list[str], Argument(help="A run or model folder, or a Hugging Face name. Several make an ensemble.")]
 BatchSize = Annotated[int | None, Option(min=1, help="Sentences a batch. It changes speed and memory only.")]
 Input = Annotated[str, Option("--input", "-i", help="The file to read; - is standard input.")]
 Output = Annotated[str, Option("--output", "-o", help="The file to write; - is standard output.")]

@@ -25,11 +25,10 @@ def prepare(
     from payoff.data import corpus_files
     from payoff.data.segmented import check_output_folder, write_segmented
     from payoff.languages import Langs
-    from payoff.models.storage import Blueprint
     from payoff.recipes import load_config
 
     config = load_config(recipe, options.as_settings(flags), overrides or [])
-    inherited = Blueprint.load(config.model.folder()) if config.model.is_trained else None
+    inherited = config.inherited()
     config = config.completed(inherited)
     names = [*(item.corpus for item in config.train), *config.valid]
     inputs = [path for name in names for path in corpus_files(name, Langs.parse(config.langs or ""))]

@@ -17,7 +17,8 @@ def train(
     model: Annotated[
         str | None,
         Option(
-            help="A run or model folder to start from, or a preset: transformer-small (the default), "
+            help="A run, a model folder or a Hugging Face name to start from, or a preset: "
+            "transformer-small (the default), "
             "transformer-tiny, transformer-base, cgru-tiny, cgru-small, cgru-thesis."
         ),
     ] = None,

@@ -27,6 +27,7 @@ METRICS = {
     "meteor": "payoff.metrics.meteor:Meteor",
     "hamming": "payoff.metrics.distance:Hamming",
     "edit": "payoff.metrics.distance:Edit",
+    "similarity": "payoff.metrics.similarity:Similarity",
 }
 
 _OPTIONS = r"(?:\s*\((?P<options>[^()]*)\))?"

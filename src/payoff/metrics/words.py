@@ -8,8 +8,6 @@ from payoff.languages import base_language
 from payoff.metrics.base import case_label
 
 _LANGUAGE_TOKENIZERS = {"zh": "zh", "ja": "ja-mecab", "ko": "ko-mecab"}
-# NLLB and OPUS name languages by three letters.
-_TWO_LETTER_CODES = {"zho": "zh", "cmn": "zh", "yue": "zh", "jpn": "ja", "kor": "ko", "eng": "en"}
 _TOKENIZER_PACKAGES = {"ja-mecab": "'sacrebleu[ja]'", "ko-mecab": "'sacrebleu[ko]'"}
 _CACHED_WORDS = 2**17
 
@@ -17,7 +15,7 @@ _CACHED_WORDS = 2**17
 def short_code(language: str | None) -> str:
     """`zh` for `zh-TW` or `zho_Hans`. English is assumed where the language is unknown."""
     code = base_language(language or "en")
-    return _TWO_LETTER_CODES.get(code, code)
+    return "zh" if code == "yue" else code
 
 
 def _word_by_word(tokenize_13a: Callable[[str], str]) -> Callable[[str], str]:

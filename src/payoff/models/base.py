@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -51,6 +51,14 @@ class StepState(ABC):
 class ModelSettings(Settings):
     architecture: str
 
+    def for_users(self) -> dict[str, Any]:
+        """The settings that a run's configuration shows."""
+        return self.model_dump()
+
+    def tuning_defaults(self, adapted: bool) -> dict[str, Any]:
+        """The `training` settings that these weights need, with or without LoRA, whatever the objective."""
+        return {}
+
     def build(self, vocabulary: Vocabulary) -> "Model":
         return self._model_class()(self, vocabulary)
 
@@ -58,12 +66,12 @@ class ModelSettings(Settings):
     def _model_class(self) -> type["Model"]: ...
 
 
-class Model(nn.Module, ABC):
-    output: OutputLayer
+class Body(ABC):
+    """All of a model below its output layer."""
 
-    def __init__(self, settings: ModelSettings, vocabulary: Vocabulary) -> None:
-        super().__init__()
-        self.settings, self.vocabulary = settings, vocabulary
+    @property
+    @abstractmethod
+    def device(self) -> torch.device: ...
 
     @abstractmethod
     def encode(self, sources: Ragged) -> Memory:
@@ -81,6 +89,20 @@ class Model(nn.Module, ABC):
     def start(self, memory: Memory, width: int) -> StepState:
         """The state for a search that keeps at most `width` rows a source."""
 
+    def _flatten(self, sources: Ragged) -> tuple[Tensor, Grouping]:
+        return torch.as_tensor(sources.values, device=self.device), grouping(sources.rows, len(sources), self.device)
+
+    def _roots(self, memory: Memory, width: int) -> Grouping:
+        return Grouping(torch.arange(memory.rows.count, device=self.device), memory.rows.count, width)
+
+
+class Model(nn.Module, Body):
+    output: OutputLayer
+
+    def __init__(self, settings: ModelSettings, vocabulary: Vocabulary) -> None:
+        super().__init__()
+        self.settings, self.vocabulary = settings, vocabulary
+
     @property
     def device(self) -> torch.device:
         return self.output.weight.device
@@ -93,12 +115,6 @@ class Model(nn.Module, ABC):
             yield
         finally:
             self.train(training)
-
-    def _flatten(self, sources: Ragged) -> tuple[Tensor, Grouping]:
-        return torch.as_tensor(sources.values, device=self.device), grouping(sources.rows, len(sources), self.device)
-
-    def _roots(self, memory: Memory, width: int) -> Grouping:
-        return Grouping(torch.arange(memory.rows.count, device=self.device), memory.rows.count, width)
 
 
 def embeddings(vocabulary: Vocabulary, size: int, tied: bool) -> tuple[nn.Embedding, nn.Embedding, nn.Parameter]:

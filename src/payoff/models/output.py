@@ -1,5 +1,7 @@
 """The layer that turns decoder states into scores of tokens."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor, nn
 
@@ -18,11 +20,11 @@ class OutputLayer(nn.Module):
     shift_weight: Tensor
     shift_bias: Tensor
 
-    def __init__(self, weight: nn.Parameter, bias: bool) -> None:
+    def __init__(self, weight: nn.Parameter, bias: bool, banned: Sequence[int] = (BOS, PAD)) -> None:
         super().__init__()
         self.weight = weight
         self.bias = nn.Parameter(torch.zeros(len(weight))) if bias else None
-        self.register_buffer("banned", torch.tensor([BOS, PAD]), persistent=False)
+        self.register_buffer("banned", torch.tensor(banned, dtype=torch.int64), persistent=False)
         self.register_buffer("shift_weight", torch.zeros(weight.shape[1]))
         self.register_buffer("shift_bias", torch.zeros(()))
 

@@ -5,9 +5,14 @@ from typing import Any, NamedTuple
 from payoff.errors import unknown
 from payoff.models.base import ModelSettings
 from payoff.models.cgru import CgruSettings
+from payoff.models.pretrained.settings import PretrainedSettings
 from payoff.models.transformer import TransformerSettings
 
-ARCHITECTURES: dict[str, type[ModelSettings]] = {"cgru": CgruSettings, "transformer": TransformerSettings}
+ARCHITECTURES: dict[str, type[ModelSettings]] = {
+    "cgru": CgruSettings,
+    "transformer": TransformerSettings,
+    "huggingface": PretrainedSettings,
+}
 
 
 class Preset(NamedTuple):

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from payoff.atomic import write_text
 from payoff.errors import PayoffError
 from payoff.languages import Langs
+from payoff.models.adapters import merged_tensors
 from payoff.models.base import Model, ModelSettings, Vocabulary
 from payoff.models.presets import parse_model_settings
 from payoff.models.tensor_files import TensorFile, require_format, tensors_of, write_tensors
@@ -79,7 +80,7 @@ class TrainedModel:
     decoding: Decoding = Decoding()
 
     def save_weights(self, path: Path) -> None:
-        write_tensors(path, tensors_of(self.model), self.decoding._asdict())
+        write_tensors(path, merged_tensors(self.model), self.decoding._asdict())
 
     def load_weights(self, path: Path) -> None:
         file = TensorFile(path)

@@ -62,6 +62,20 @@ class Tree:
         node_of_token = nodes[np.argsort(order)[sequences.rows], sequences.positions]
         return cls(reads[new], depth, source[row], ancestors, node_of_token, source_count, device)
 
+    def under(self, chain: Array) -> "tuple[Tree, Array]":
+        """The tree with nodes that read `chain` above each root, and the new numbers of its old nodes."""
+        sources, rank = np.unique(self.source, return_inverse=True)
+        nodes = np.arange(len(self)) + (rank + 1) * len(chain)
+        steps = np.arange(len(chain))
+        added = (nodes[np.searchsorted(self.source, sources)] - len(chain))[:, None] + steps
+        token, depth, source = np.empty((3, len(self) + added.size), int)
+        token[nodes], depth[nodes], source[nodes] = self.token, self.depth + len(chain), self.source
+        token[added], depth[added], source[added] = chain, steps, sources[:, None]
+        ancestors = np.empty((len(token), len(chain) + self.ancestors.shape[1]), int)
+        ancestors[nodes] = np.hstack([added[rank], nodes[self.ancestors]])
+        ancestors[added] = added[:, np.minimum(np.arange(ancestors.shape[1]), steps[:, None])]
+        return Tree(token, depth, source, ancestors, nodes[self.node_of_token], self.source_count, self.device), nodes
+
     def __len__(self) -> int:
         return len(self.token)
 

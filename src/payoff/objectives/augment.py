@@ -29,7 +29,8 @@ def augment(lines: Iterable[str], reward: Any = None, seed: int = 1, **settings:
         references, words = _numbered(lines)
         if not len(references):
             return
-        new = payoffs.distribution(np.bincount(references.values), first=0)
+        counts = np.bincount(references.values)
+        new = payoffs.distribution(counts, np.ones(len(counts), bool))
         generator = np.random.default_rng(seed)
         costs = (references.lengths + 1) * (payoffs.samples or 1)
         for rows in runs_within(np.arange(len(references)), costs, _BLOCK_TOKENS):

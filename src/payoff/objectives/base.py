@@ -35,6 +35,8 @@ class Task:
     reward: Rewarder
     tally: Tally
     target_counts: Array
+    ordinary: Array
+    """[V]: the target ids that stand for text."""
     mean_target_length: float
     chunk_tokens: int
     step: int = 0

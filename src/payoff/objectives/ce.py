@@ -13,7 +13,6 @@ from payoff.objectives.base import Candidates, Loss, Objective, ObjectiveSetting
 from payoff.objectives.edits import Replacements
 from payoff.ops.output import Scores
 from payoff.ragged import Array
-from payoff.symbols import FIRST_ORDINARY
 
 
 class CrossEntropySettings(ObjectiveSettings):
@@ -23,7 +22,7 @@ class CrossEntropySettings(ObjectiveSettings):
 
 def uniform_prior(task: Task) -> Array:
     """[1, V]"""
-    return Replacements.uniform(len(task.target_counts), FIRST_ORDINARY).probabilities[None]
+    return Replacements.uniform(task.ordinary).probabilities[None]
 
 
 def smoothed_loss(label_logit: Tensor, scores: Scores, smoothing: float) -> Tensor:

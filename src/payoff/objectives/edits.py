@@ -19,26 +19,27 @@ _LONGEST_NGRAM = 4
 
 
 class Replacements:
-    """The distribution of new tokens. Ids below `first` are special: never written and never edited."""
+    """The distribution of new tokens. Only the `ordinary` ids [V] are written or edited."""
 
-    def __init__(self, weights: Array, first: int) -> None:
-        self.first, self.size = first, len(weights) - first
+    def __init__(self, weights: Array, ordinary: Array) -> None:
+        self.ordinary, self.size = ordinary, int(ordinary.sum())
         if self.size < 2:
             raise PayoffError("Editing needs a vocabulary of at least two ordinary tokens.")
-        self.probabilities = np.concatenate([np.zeros(first), weights[first:] / weights[first:].sum()])
+        self.probabilities = weights * ordinary / weights[ordinary].sum()
         self._cumulative = np.cumsum(self.probabilities)
+        self._last = np.flatnonzero(ordinary)[-1]
 
     @classmethod
-    def uniform(cls, size: int, first: int) -> "Replacements":
-        return cls(np.ones(size), first)
+    def uniform(cls, ordinary: Array) -> "Replacements":
+        return cls(np.ones(len(ordinary)), ordinary)
 
     @classmethod
-    def unigram(cls, counts: Array, first: int) -> "Replacements":
+    def unigram(cls, counts: Array, ordinary: Array) -> "Replacements":
         # The trace keeps "any other token" defined where the text has only one.
-        return cls(counts + 1e-6, first)
+        return cls(counts + 1e-6, ordinary)
 
     def draw(self, uniforms: Array) -> Array:
-        return np.minimum(self._cumulative.searchsorted(uniforms, side="right"), len(self._cumulative) - 1)
+        return np.minimum(self._cumulative.searchsorted(uniforms, side="right"), self._last)
 
     def draw_other_than(self, tokens: Array, uniforms: Array) -> Array:
         own = self.probabilities[tokens]
@@ -84,7 +85,7 @@ def hamming(references: Ragged, generators: Sequence[Generator], tau: float, new
     lengths = references.lengths.tolist()
     draws = np.concatenate([generator.random(n) for generator, n in zip(generators, lengths, strict=True)])
     rate = replacement_rate(tau, new.size)
-    edited = (draws < rate) & (references.values >= new.first)
+    edited = (draws < rate) & new.ordinary[references.values]
     tokens = references.values.copy()
     # A draw that fell below the rate is still uniform within it.
     tokens[edited] = new.draw_other_than(tokens[edited], draws[edited] / rate)
@@ -103,7 +104,7 @@ def _row_by_row(
 
 @_row_by_row
 def edit_distance(tokens: Array, generator: Generator, tau: float, new: Replacements) -> tuple[Array, int]:
-    editable = np.flatnonzero(tokens >= new.first)
+    editable = np.flatnonzero(new.ordinary[tokens])
     length = len(editable)
     cumulative = edit_table(length, tau, new.size).cumsum()
     edits, changes = divmod(int(cumulative.searchsorted(generator.random() * cumulative[-1], "right")), length + 1)
@@ -123,7 +124,7 @@ def edit_distance(tokens: Array, generator: Generator, tau: float, new: Replacem
 @_row_by_row
 def ngram(tokens: Array, generator: Generator, tau: float, new: Replacements) -> tuple[Array, int]:
     """Replaces one run of one to four tokens (Ma et al. 2017)."""
-    editable = np.flatnonzero(tokens >= new.first)
+    editable = np.flatnonzero(new.ordinary[tokens])
     if not tau or not len(editable):
         return tokens, 0
     length = int(generator.integers(1, min(_LONGEST_NGRAM, len(editable)), endpoint=True))

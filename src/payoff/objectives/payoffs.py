@@ -56,10 +56,10 @@ class PayoffSettings(Settings):
         """The proposal is the payoff distribution itself, so no reward need be computed."""
         return self._exact
 
-    def distribution(self, counts: Array, first: int) -> Replacements:
+    def distribution(self, counts: Array, ordinary: Array) -> Replacements:
         if self.replacements == "unigram":
-            return Replacements.unigram(counts, first)
-        return Replacements.uniform(len(counts), first)
+            return Replacements.unigram(counts, ordinary)
+        return Replacements.uniform(ordinary)
 
     def draw(
         self,

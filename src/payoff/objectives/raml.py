@@ -18,7 +18,7 @@ from payoff.objectives.edits import replacement_rate
 from payoff.objectives.payoffs import PayoffSettings
 from payoff.ops.output import Scores
 from payoff.ragged import Array
-from payoff.symbols import EOS, FIRST_ORDINARY
+from payoff.symbols import EOS
 
 
 class RamlSettings(PayoffSettings, CrossEntropySettings):
@@ -49,7 +49,7 @@ class Raml(Objective[RamlSettings, WeightedTargets]):
     def __init__(self, settings: RamlSettings, task: Task) -> None:
         super().__init__(settings, task)
         self.width = settings.samples or 1
-        self.new = settings.distribution(task.target_counts, FIRST_ORDINARY)
+        self.new = settings.distribution(task.target_counts, task.ordinary)
         priors = [uniform_prior(task)]
         if settings.expected_labels and settings.replacements != "uniform":
             priors.append(self.new.probabilities)
@@ -72,7 +72,7 @@ class Raml(Objective[RamlSettings, WeightedTargets]):
         if candidates.labels is not None:
             own = self.tensor(self.new.probabilities[candidates.labels])
             others = (scores.mean_logit[:, -1] - own * scores.logit) / (1 - own)
-            rate = replacement_rate(self.settings.tau, self.new.size) * (candidates.labels >= FIRST_ORDINARY)
+            rate = replacement_rate(self.settings.tau, self.new.size) * self.new.ordinary[candidates.labels]
             label_logit = label_logit.lerp(others, self.tensor(rate))
         losses = smoothed_loss(label_logit, scores, self.settings.label_smoothing)
         return Loss(losses @ self.tensor(candidates.weights[candidates.tokens.rows]), candidates.reference_tokens)

@@ -57,6 +57,8 @@ class Links:
     queries: Grouping
     keys: Grouping | None
     causal: bool = False
+    bias: Tensor | None = None
+    """[Q, heads, L], added to the scores."""
 
     @classmethod
     def within_source(cls, queries: Grouping, keys: Grouping) -> "Links":

@@ -48,15 +48,22 @@ class Projection:
     bias: Tensor | None
     banned: Tensor
     temperature: float = 1.0
+    cap: float | None = None
+    """Before the temperature, logits are squashed to cap · tanh(logits / cap)."""
 
     @torch.no_grad()
     def logits(self, hidden: Tensor) -> Tensor:
         """[N, E] to [N, V]."""
+        return self._logits(hidden)
+
+    def _logits(self, hidden: Tensor, out: Tensor | None = None) -> Tensor:
         if self.temperature != 1:
             hidden = hidden / self.temperature
-        logits = hidden @ self.weight.T
+        logits = torch.mm(hidden, self.weight.T, out=out)
         if self.bias is not None:
             logits.add_(self.bias, alpha=1 / self.temperature)
+        if self.cap:
+            logits.mul_(self.temperature / self.cap).tanh_().mul_(self.cap / self.temperature)
         return logits.index_fill_(1, self.banned, BANNED)
 
     @torch.no_grad()
@@ -82,7 +89,8 @@ class Projection:
         logit = hidden.new_zeros(len(nodes))
         for start in range(0, len(hidden), size):
             rows = slice(start, start + size)
-            logits = self.logits(hidden[rows])
+            logits = self._logits(hidden[rows])
+            slope = 1 - (logits * self.temperature / self.cap).square() if self.cap else None
             # Masking the other chunks' pairs keeps the shapes fixed, so a GPU need not be waited for.
             inside = (nodes >= start) & (nodes < start + size)
             cells = ((nodes - start) * logits.shape[1] + tokens) * inside
@@ -97,10 +105,13 @@ class Projection:
             )
             if weights is not None and grad_hidden is not None:
                 logits.view(-1).index_add_(0, cells, weights.logit * inside)
+                if slope is not None:
+                    logits.mul_(slope)
                 logits.index_fill_(1, self.banned, 0)
                 torch.mm(logits, self.weight, out=grad_hidden[rows])
-                _gradient(self.weight).addmm_(logits.T, hidden[rows])
-                if self.bias is not None:
+                if self.weight.requires_grad:
+                    _gradient(self.weight).addmm_(logits.T, hidden[rows])
+                if self.bias is not None and self.bias.requires_grad:
                     _gradient(self.bias).addmv_(logits.T, logits.new_ones(len(logits)))
         return Scores(logit, by_node.log_z[nodes], by_node.mean_logit[nodes]), grad_hidden
 

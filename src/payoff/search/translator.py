@@ -14,6 +14,7 @@ from payoff.data.lines import MAX_LINE
 from payoff.devices import explaining_memory, keep_freed_memory, pick_device
 from payoff.errors import PayoffError
 from payoff.metrics import Metric, create_metric
+from payoff.models.origins import load_model
 from payoff.models.storage import TrainedModel
 from payoff.ragged import Array, Ragged, runs_within
 from payoff.search.beam import Hypothesis
@@ -61,9 +62,8 @@ class Translator:
         if not paths:
             raise PayoffError("Name at least one model.")
         keep_freed_memory()
-        chosen, members = pick_device(device), [TrainedModel.load(path) for path in paths]
+        chosen, members = pick_device(device), [load_model(path, langs) for path in paths]
         for member in members:
-            member.blueprint.require_langs(langs)
             member.model.to(chosen)
         return cls(members)
 

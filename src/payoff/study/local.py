@@ -1,48 +1,53 @@
 """Running jobs side by side on this machine, each in a process with its own cores or GPU."""
 
 import os
-import signal
+import pickle
+import queue
+import subprocess
+import sys
 import threading
-import time
-from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import suppress
 from dataclasses import replace
 
+import cloudpickle
 import torch
 from joblib import cpu_count
-from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
 
 from payoff.study.trial import Job
 
 _GIB_A_RUN = 3
+_DIED = "Its process died. If memory ran out, lower --jobs."
+
+Endings = queue.SimpleQueue[tuple[int, str | None]]
 
 
 class _Worker:
-    """One process, kept between jobs because it takes seconds to start."""
+    """One process of `payoff.study.worker`, kept between jobs because it takes seconds to start."""
 
-    def __init__(self, threads: int) -> None:
+    def __init__(self, slot: int, threads: int, endings: Endings) -> None:
         counts = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), str(threads))
-        self.pool = ProcessPoolExecutor(1, initializer=_follow, initargs=(os.getpid(),), env=counts)
-        self.pid = self.pool.submit(os.getpid)
+        self.process = subprocess.Popen(
+            [sys.executable, "-P", "-m", "payoff.study.worker"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=os.environ | counts | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
+            start_new_session=True,  # Ctrl-C reaches it through this process, and so only once.
+        )
+        self.slot, self.endings = slot, endings
 
-    def stop(self, busy: bool) -> None:
-        if busy:
-            with suppress(BrokenProcessPool, ProcessLookupError):
-                os.kill(self.pid.result(), signal.SIGTERM)
+    def begin(self, job: Job) -> None:
+        threading.Thread(target=self._see_through, args=(cloudpickle.dumps(job),), daemon=True).start()
 
-
-def _follow(parent: int) -> None:
-    """A run saves and stops when its study is killed, so that the next study finds its folder free."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.1)
-        while True:  # A run takes the first signal as a request to save; a later one ends the idle process.
-            os.kill(os.getpid(), signal.SIGTERM)
-            time.sleep(1)
-
-    threading.Thread(target=watch, daemon=True).start()
+    def _see_through(self, job: bytes) -> None:
+        assert self.process.stdin and self.process.stdout
+        try:
+            pickle.dump(job, self.process.stdin)
+            self.process.stdin.flush()
+            failure = pickle.load(self.process.stdout)
+        except (OSError, EOFError, ValueError):
+            self.process.wait()
+            failure = _DIED
+        self.endings.put((self.slot, failure))
 
 
 class LocalPool:
@@ -53,7 +58,8 @@ class LocalPool:
         self.size = min(jobs or self.gpus or min(cpu_count(), _runs_that_fit()), runs)
         self.threads = max(cpu_count() // self.size, 1)
         self.workers: dict[int, _Worker] = {}
-        self.running: dict[Future[str | None], tuple[int, Job]] = {}
+        self.running: dict[int, Job] = {}
+        self.endings: Endings = queue.SimpleQueue()
 
     def __str__(self) -> str:
         return f"{self.size} at a time, each on {'a GPU' if self.gpus else f'{self.threads} of the cores'}"
@@ -62,35 +68,28 @@ class LocalPool:
         return len(self.running) < self.size
 
     def submit(self, job: Job) -> None:
-        slot = min(set(range(self.size)) - {slot for slot, _ in self.running.values()})
-        if slot not in self.workers:
-            self.workers[slot] = _Worker(self.threads)
-        placed = job
-        if self.gpus and job.config.device in ("auto", "cuda"):
-            placed = replace(job, config=job.config.model_copy(update={"device": f"cuda:{slot % self.gpus}"}))
-        self.running[self.workers[slot].pool.submit(placed)] = slot, job
+        slot = min(set(range(self.size)) - self.running.keys())
+        if slot not in self.workers or self.workers[slot].process.poll() is not None:
+            self.workers[slot] = _Worker(slot, self.threads, self.endings)
+        self.running[slot] = job
+        if self.gpus and job.config.device.lower() in ("auto", "cuda"):
+            job = replace(job, config=job.config.model_copy(update={"device": f"cuda:{slot % self.gpus}"}))
+        self.workers[slot].begin(job)
 
     def next_ended(self) -> tuple[Job, str | None]:
-        """Waits for a job to end. Returns it, and why it failed if it did."""
-        future = next(iter(wait(self.running, return_when=FIRST_COMPLETED).done))
-        slot, job = self.running.pop(future)
-        error = future.exception()
-        if error is None:
-            return job, future.result()
-        if isinstance(error, KeyboardInterrupt):
-            raise KeyboardInterrupt
-        self.workers.pop(slot).pool.shutdown()
-        if isinstance(error, BrokenProcessPool):
-            return job, "Its process died. If memory ran out, lower --jobs."
-        return job, f"{type(error).__name__}: {error}"
+        slot, failure = self.endings.get()
+        return self.running.pop(slot), failure
 
     def close(self) -> None:
         """Runs under way save their checkpoints first."""
-        busy = {slot for future, (slot, _) in self.running.items() if not future.done()}
-        for slot, worker in self.workers.items():
-            worker.stop(slot in busy)
-        for worker in self.workers.values():
-            worker.pool.shutdown()
+        processes = [worker.process for worker in self.workers.values()]
+        for process in processes:
+            process.terminate()
+        for process in processes:
+            process.wait()
+            for pipe in filter(None, (process.stdin, process.stdout)):
+                with suppress(OSError):
+                    pipe.close()
 
 
 def _runs_that_fit() -> int:

@@ -3,6 +3,7 @@
 import graphlib
 import itertools
 import json
+import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -80,7 +81,11 @@ class Study(Settings):
     @field_validator("arms", mode="before")
     @classmethod
     def _names_as_text(cls, arms: Any) -> Any:
-        return {str(name): arm or {} for name, arm in arms.items()} if isinstance(arms, dict) else arms
+        if not isinstance(arms, dict):
+            return arms
+        if not all(str(name).strip() for name in arms):
+            raise ValueError("every arm needs a name")
+        return {str(name): arm or {} for name, arm in arms.items()}
 
 
 @dataclass(frozen=True, eq=False)
@@ -156,23 +161,29 @@ def plan_study(study: Study, folder: Path) -> Plan:
     lead = chosen.select_by if chosen.select_by not in (None, "perplexity") else "bleu"
     metrics = study.metrics or [lead, "bleu" if lead == "chrf" else "chrf"]
     select_by = chosen.select_by or metrics[0]
-    trials: list[Trial] = []
-    for seed, name in itertools.product(study.seeds, _starts_first(study.arms)):
-        arm = study.arms[name]
-        starts = [trial for trial in trials if (trial.arm, trial.seed) == (arm.start, seed)]
-        made: set[Path] = set()
+    order = _starts_first(study.arms)
+    _refuse_too_many_runs(study, order)
+    made: dict[tuple[str | None, int], dict[Path, Trial]] = {}
+    for seed, name in itertools.product(study.seeds, order):
+        arm, trials = study.arms[name], made.setdefault((name, seed), {})
+        starts: list[Trial | None] = [*made.get((arm.start, seed), {}).values()]
         for start, own in ((start, own) for start in starts or [None] for own in arm.points()):
             point = ({f"{start.arm}: {key}": value for key, value in start.point.items()} if start else {}) | own
             path = folder / "runs" / _slug(name) / _slug(describe(dict(sorted(point.items())))) / f"seed-{seed}"
             settings = _changed(study.base, {"model": str(start.path)} if start else {})
             settings = _changed(_changed(settings, arm.model_extra or {}), own)
             settings |= {"seed": seed, "out": str(path), "select_by": select_by}
-            if path not in made:
-                trials.append(Trial(name, point, seed, _checked(name, settings, start), start))
-            made.add(path)
-            if len(trials) > MOST_RUNS:
-                raise PayoffError(f"A study takes at most {MOST_RUNS:,} runs. Use a smaller grid.")
-    return Plan(study, trials, metrics, select_by)
+            trials[path] = Trial(name, point, seed, _checked(name, settings, start), start)
+    return Plan(study, [trial for trials in made.values() for trial in trials.values()], metrics, select_by)
+
+
+def _refuse_too_many_runs(study: Study, order: list[str]) -> None:
+    counts: dict[str | None, int] = {}
+    for name in order:
+        arm = study.arms[name]
+        counts[name] = counts.get(arm.start, 1) * sum(math.prod(map(len, grid.values())) for grid in arm.grid)
+    if (runs := sum(counts.values()) * len(study.seeds)) > MOST_RUNS:
+        raise PayoffError(f"A study takes at most {MOST_RUNS:,} runs, and this one has {runs:,}.")
 
 
 def _refuse_reserved_settings(study: Study) -> None:

@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import torch
 
 from payoff.ragged import Array
 
@@ -56,12 +57,12 @@ def compare_runs(arm: Runs, baseline: Runs, paired: bool) -> Difference:
 
 def _tail(gap: float, errors: Array) -> float:
     """The chance of a gap at least this wide, either way."""
-    return math.fsum(map(math.erfc, (gap / errors / math.sqrt(2)).tolist())) / len(errors)
+    return float(torch.from_numpy(gap / errors / math.sqrt(2)).erfc().mean())
 
 
 def _margin(errors: Array) -> float:
     """The gap whose tail is 5%."""
-    low, high = 2 * float(errors.min()) * 0.9, 2 * float(errors.max())
+    low, high = 1.9 * float(errors.min()), 2 * float(errors.max())
     for _ in range(20):
         middle = math.sqrt(low * high)
         low, high = (middle, high) if _tail(middle, errors) > 0.05 else (low, middle)

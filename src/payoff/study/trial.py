@@ -1,6 +1,7 @@
 """Carrying out one run of a study, and what it leaves on disk."""
 
 import json
+import traceback
 from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
@@ -13,9 +14,9 @@ from payoff.data import Pair
 from payoff.data.cache import digest
 from payoff.errors import PayoffError
 from payoff.logs import log_shown
+from payoff.models.origins import model_digest
 from payoff.search.translator import Translator
 from payoff.training import run
-from payoff.training.identity import weights_digest
 
 _RESULT = "result.json"
 
@@ -104,6 +105,9 @@ class Job:
             except PayoffError as error:
                 print(error)
                 return str(error)
+            except Exception as error:
+                traceback.print_exc()
+                return f"{type(error).__name__}: {error}"
         return None
 
     def _train(self) -> Result:
@@ -111,7 +115,7 @@ class Job:
         if old and old.key == self.key:
             return old
         done = run.train(self.config)
-        weights = weights_digest(done.path / "model")
+        weights = model_digest(done.path) or ""
         kept = old.translations if old and old.weights == weights else []
         result = Result(self.key, weights, done.best_step, done.best, kept)
         result.write(self.path)

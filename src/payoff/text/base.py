@@ -14,6 +14,7 @@ from payoff.atomic import replacing
 from payoff.errors import PayoffError
 from payoff.languages import Langs
 from payoff.ragged import Array, Ragged, offsets_of
+from payoff.symbols import FIRST_ORDINARY
 from payoff.text.settings import TokenizerSettings
 
 MANIFEST = "tokenization.json"
@@ -43,6 +44,15 @@ class Codec(ABC):
     @abstractmethod
     def counts_as_word(self, piece: str) -> bool:
         """True for exactly one piece of each word."""
+
+    @property
+    def ordinary(self) -> Array:
+        """[V]: the ids that stand for text."""
+        return np.arange(len(self.pieces)) >= FIRST_ORDINARY
+
+    def unwritable(self, characters: Sequence[str]) -> list[str]:
+        """Those that a vocabulary which was made for other text has no token for."""
+        return []
 
     @cached_property
     def _word_marks(self) -> Array:

@@ -6,12 +6,13 @@ from pathlib import Path
 from payoff.errors import PayoffError
 from payoff.languages import Langs
 from payoff.text.base import FORMAT_VERSION, MANIFEST, Pairs, Tokenizer, checksum
+from payoff.text.library import LibraryTokenizer
 from payoff.text.moses import MosesTokenizer
 from payoff.text.segmented import SegmentedTokenizer
 from payoff.text.sentence_piece import SentencePieceTokenizer
 from payoff.text.settings import TokenizerSettings
 
-KINDS: tuple[type[Tokenizer], ...] = (SentencePieceTokenizer, MosesTokenizer, SegmentedTokenizer)
+KINDS: tuple[type[Tokenizer], ...] = (SentencePieceTokenizer, MosesTokenizer, SegmentedTokenizer, LibraryTokenizer)
 TOKENIZERS = {kind.name: kind for kind in KINDS}
 
 

@@ -11,8 +11,9 @@ from payoff.settings import Settings
 
 
 class TokenizerSettings(Settings):
-    name: Literal["sentencepiece", "moses", "segmented"] = "sentencepiece"
-    """`sentencepiece` is lossless, `moses` is Moses with BPE, `segmented` only splits at spaces."""
+    name: Literal["sentencepiece", "moses", "segmented", "huggingface"] = "sentencepiece"
+    """`sentencepiece` is lossless, `moses` is Moses with BPE, `segmented` only splits at spaces.
+    `huggingface` is a pretrained model's own."""
     joint: bool = True
     """One vocabulary for both languages."""
     source_vocab_size: int | None = Field(None, gt=0)

@@ -1,13 +1,10 @@
 """What makes two runs the same run, so that one may continue the other."""
 
-import hashlib
-from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 from payoff.config import Config
 from payoff.errors import PayoffError
-from payoff.models.storage import WEIGHTS
+from payoff.models.origins import model_digest
 
 _CHANGES = {
     "data": "the training or validation data has changed, or its limits have",
@@ -35,15 +32,8 @@ def identity_of(config: Config, **fingerprints: str | None) -> dict[str, Any]:
 
 def _start(config: Config) -> dict[str, str]:
     """The starting model's fingerprint. A run can go on without that model, but not with another in its place."""
-    if config.model.is_trained:
-        with suppress(PayoffError):
-            return {"start": weights_digest(config.model.folder())}
-    return {}
-
-
-def weights_digest(folder: Path) -> str:
-    with (folder / WEIGHTS).open("rb") as weights:
-        return hashlib.file_digest(weights, "sha256").hexdigest()
+    digest = model_digest(config.model.name) if config.model.is_trained else None
+    return {"start": digest} if digest else {}
 
 
 def require_same_run(before: dict[str, Any], now: dict[str, Any], folder: object) -> None:

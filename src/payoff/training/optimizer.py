@@ -14,11 +14,14 @@ from payoff.training.settings import TrainingSettings
 
 _EPSILON = 1e-9
 _GRAM_STEPS, _GRAM_DECAY, _BASIS_STEPS = 2, 0.95, 20
+_USUAL_SIZE, _RATE_FACTORS = 0.05, (0.1, 100)
 _OBJECTIVE_RATE = 1e-3  # An objective's own parameters start untrained, whatever rate suits the model.
 
 
 class _Slot:
     """One parameter and its moments."""
+
+    rate_factor = torch.ones(())
 
     def __init__(self, parameter: Tensor) -> None:
         self.parameter = parameter
@@ -33,6 +36,21 @@ class _Slot:
 
     def leave(self, updated: Tensor) -> None:
         pass
+
+
+class _RelativeSlot(_Slot):
+    """Its rate is in proportion to the size of its starting weights, as in Adafactor (Shazeer and Stern 2018).
+
+    A pretrained model's matrices can differ in size by hundreds of times, so that no one rate suits them all.
+    """
+
+    def __init__(self, parameter: Tensor) -> None:
+        super().__init__(parameter)
+        size = parameter.norm() / math.sqrt(parameter.numel())
+        self.rate_factor = (size / _USUAL_SIZE).clamp(*_RATE_FACTORS).cpu()
+
+    def state(self) -> dict[str, Tensor]:
+        return super().state() | {"rate_factor": self.rate_factor}
 
 
 class _RotatedSlot(_Slot):
@@ -80,10 +98,12 @@ class Optimizer:
         tables = {id(m.weight) for m in model.modules() if isinstance(m, nn.Embedding)} | {id(model.output.weight)}
 
         def slot(parameter: Tensor) -> _Slot:
-            inner = settings.optimizer == "soap" and parameter.ndim == 2 and id(parameter) not in tables
+            if settings.optimizer == "relative" and parameter.ndim == 2:
+                return _RelativeSlot(parameter.detach())
+            inner = settings.optimizer in ("soap", None) and parameter.ndim == 2 and id(parameter) not in tables
             return (_RotatedSlot if inner else _Slot)(parameter.detach())
 
-        of_model = {f"model.{name}": p for name, p in model.named_parameters()}
+        of_model = {f"model.{name}": p for name, p in model.named_parameters() if p.requires_grad}
         of_objective = {f"objective.{name}": p for name, p in objective.named_parameters() if p.requires_grad}
         self.parameters = of_model | of_objective
         self.slots = {name: slot(p) if name in of_model else _Slot(p.detach()) for name, p in self.parameters.items()}
@@ -112,7 +132,7 @@ class Optimizer:
         for name, slot in self.slots.items():
             grad = self.parameters[name].grad
             assert grad is not None
-            own_rate = rate if name.startswith("model.") else _OBJECTIVE_RATE
+            own_rate = rate * float(slot.rate_factor) if name.startswith("model.") else _OBJECTIVE_RATE
             if self.settings.weight_decay and grad.ndim == 2:
                 slot.parameter.mul_(1 - own_rate * self.settings.weight_decay)
             updated, grad = slot.enter(grad, step)

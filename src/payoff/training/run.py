@@ -17,12 +17,13 @@ from payoff.devices import explaining_memory, keep_freed_memory, pick_device, wi
 from payoff.errors import PayoffError
 from payoff.languages import Langs
 from payoff.metrics import Metric, create_metric
-from payoff.models.storage import WEIGHTS, Blueprint, TrainedModel
+from payoff.models.adapters import add_adapters
+from payoff.models.storage import Blueprint, TrainedModel
 from payoff.objectives import objective_class
 from payoff.objectives.base import Objective, Task
 from payoff.objectives.rewarding import Rewarder
 from payoff.objectives.tally import Tally
-from payoff.preparation import prepare
+from payoff.preparation import prepare, warn_of_unwritable_text
 from payoff.search.translator import Translator
 from payoff.text import Tokenizer
 from payoff.training.folder import RunFolder
@@ -85,10 +86,8 @@ def assemble(config: Config, folder: RunFolder, stack: ExitStack) -> Trainer:
     """Takes the folder and builds the trainer, at the checkpoint if there is one. `stack` owns what stays open."""
     device = pick_device(config.device)
     # A run continues from its own folder, whatever has become of the model that it started from.
-    origin = None
-    if config.model.is_trained:
-        origin = folder.model if folder.checkpoint.exists() else config.model.folder()
-    inherited = Blueprint.load(origin) if origin else None
+    start = None if folder.checkpoint.exists() else config.model.load(config.langs)
+    inherited = start.blueprint if start else Blueprint.load(folder.model) if config.model.is_trained else None
     config = config.completed(inherited)
     langs = Langs.parse(config.langs or "")
     kind = objective_class(config.objective.name)
@@ -103,6 +102,7 @@ def assemble(config: Config, folder: RunFolder, stack: ExitStack) -> Trainer:
     keep_freed_memory()  # Only now, so that what preparing used goes back to the system.
     for line in prepared.summary():
         log.info("%s", line)
+    warn_of_unwritable_text(prepared)
     data = TrainingSet(prepared.stores, [corpus.weight for corpus in config.train])
     longest = max(int(data.source_lengths.max()) - 1, inherited.longest_source if inherited else 0)
     blueprint = Blueprint(config.model.settings(inherited), prepared.tokenizer, langs, longest)
@@ -122,8 +122,12 @@ def assemble(config: Config, folder: RunFolder, stack: ExitStack) -> Trainer:
     torch.manual_seed(config.seed)
     with explaining_memory("The model itself doesn't fit: lower vocab_size or choose a smaller model."):
         trained = TrainedModel(blueprint, blueprint.build())
-        if origin and not checkpoint:
-            trained.load_weights(origin / WEIGHTS)
+        if start:
+            trained.model.load_state_dict(start.model.state_dict())
+            trained.decoding = start.decoding
+            del start
+        if config.training.lora:
+            add_adapters(trained.model, config.training.lora)
         trained.model.to(device)
         objective = _objective(config, trained, data, prepared, reward)
         trainer = Trainer(config, identity, folder, data, trained, objective, validator)
@@ -133,7 +137,7 @@ def assemble(config: Config, folder: RunFolder, stack: ExitStack) -> Trainer:
     else:
         blueprint.save(folder.model)
     write_text(folder.config, yaml.safe_dump(config.as_plain(), sort_keys=False, allow_unicode=True))
-    size = sum(parameter.numel() for parameter in trained.model.parameters())
+    size = sum(parameter.numel() for parameter in trained.model.parameters() if parameter.requires_grad)
     log.info("Training %s (%s parameters) with %s on %s", config.model.name, f"{size:,}", config.objective.name, device)
     return trainer
 
@@ -149,7 +153,8 @@ def _objective(
         chunk_tokens = min(chunk_tokens, one_batch or chunk_tokens)
     tally = Tally()
     rewarder = Rewarder(reward, prepared.tokenizer, tally)
-    task = Task(trained.model, rewarder, tally, data.target_counts, float(data.lengths.mean()), chunk_tokens)
+    ordinary, mean_length = prepared.tokenizer.target.ordinary, float(data.lengths.mean())
+    task = Task(trained.model, rewarder, tally, data.target_counts, ordinary, mean_length, chunk_tokens)
     objective = objective_class(config.objective.name)(config.objective, task)
     if objective.needs_references and not data.has_targets:
         names = [corpus.corpus for corpus, store in zip(config.train, data.stores, strict=True) if store.target is None]

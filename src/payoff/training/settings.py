@@ -10,10 +10,14 @@ _Decay = Annotated[float, Field(ge=0, lt=1)]
 
 
 class TrainingSettings(Settings):
-    optimizer: Literal["soap", "adam"] = "soap"
-    """`soap` is Adam in the eigenbasis of each inner matrix's gradients. It learns more from each batch."""
+    optimizer: Literal["soap", "adam", "relative"] | None = None
+    """`soap` is Adam in the eigenbasis of each inner matrix's gradients. It learns more from each batch, and is the
+    default. For Hugging Face models that is `relative`: Adam, with each matrix's rate in proportion to its size."""
+    lora: int | None = Field(None, ge=1, le=1024)
+    """Freeze the starting model, and train updates of this rank to its inner matrices."""
     learning_rate: float | None = Field(None, gt=0, le=1)
-    """The peak rate. By default the objective's own, or the preset's, or 3e-4 for a trained model."""
+    """The peak rate. By default the objective's own, or the preset's, or 3e-4 for a trained model.
+    [Pretrained models and LoRA](pretrained.md#learning-rates) have their own."""
     schedule: Literal["fitted", "constant"] = "fitted"
     """`fitted` warms up, then falls to 0 as the budget ends; without one, it halves when validation stalls."""
     warmup: float = Field(0.1, ge=0, lt=1)

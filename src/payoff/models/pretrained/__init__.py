@@ -1,0 +1,1 @@
+"""Models of the transformers library, behind payoff's model interface."""
