@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
-LAYERS = ["cli", "training", "objectives", "search", "models", "ops"]
-LEAVES = ["text", "data", "metrics"]
+LAYERS = ["cli", "study", "exporting", "training", "objectives", "search", "models", "ops"]
+LEAVES = ["text", "data", "metrics", "report"]
 
 
 @pytest.mark.parametrize("package", LAYERS + LEAVES)

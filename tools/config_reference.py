@@ -8,6 +8,7 @@ from payoff.models.presets import ARCHITECTURES, PRESETS
 from payoff.objectives import OBJECTIVES, objective_class
 from payoff.search.options import SearchOptions
 from payoff.settings import Settings
+from payoff.study.plan import Arm, Study
 from payoff.text import TokenizerSettings
 from payoff.training.settings import TrainingSettings
 
@@ -39,7 +40,11 @@ def table(title: str, kind: type[Settings], prefix: str = "") -> str:
         if field.description:
             default = getattr(field.default, "name", field.default)
             default = default["name"] if isinstance(default, dict) else default
-            shown = "" if default in (None, []) else f"`{default if isinstance(default, str) else json.dumps(default)}`"
+            shown = (
+                ""
+                if field.is_required() or default in (None, [], {}, [{}])
+                else f"`{default if isinstance(default, str) else json.dumps(default)}`"
+            )
             rows.append(
                 f"| `{prefix}{name}` | {shown} | {' '.join(field.description.split()).replace('|', '&#124;')} |"
             )
@@ -81,6 +86,8 @@ def reference() -> str:
         presets(),
         *(table(f"Architecture `{name}`", kind, "model.") for name, kind in ARCHITECTURES.items()),
         *map(objective, OBJECTIVES),
+        table("A study", Study),
+        table("An arm of a study", Arm),
         table("Keywords of `translate` and `search`", SearchOptions),
     ]
     return "\n\n".join(sections) + "\n"

@@ -23,7 +23,8 @@ def train(recipe: str | PathLike[str] | None = None, **settings: Any) -> "Run":
 
     with _logging():
         done = run.train(load_config(recipe, settings))
-    write_run_report(done)
+    if done.leads:
+        write_run_report(done)
     return done
 
 

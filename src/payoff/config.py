@@ -11,6 +11,7 @@ from payoff.languages import Langs
 from payoff.models.base import ModelSettings
 from payoff.models.origins import load_model
 from payoff.models.presets import PRESETS, parse_model_settings
+from payoff.models.pretrained.settings import PretrainedSettings
 from payoff.models.storage import Blueprint, TrainedModel
 from payoff.objectives import objective_class
 from payoff.objectives.base import ObjectiveSettings
@@ -149,6 +150,8 @@ class Config(Settings):
         if self.batch_tokens and self.batch_sentences:
             raise PayoffError("Give batch_tokens or batch_sentences, not both.")
         objective, kind = self.objective.model_copy(), objective_class(self.objective.name)
+        if inherited and isinstance(inherited.settings, PretrainedSettings):
+            objective.suit_pretrained()
         reward = objective.resolve(self.reward)
         defaults = (_FINE_TUNING if inherited else PRESETS[self.model.name]._asdict()) | kind.defaults
         if self.training.lora and not inherited:

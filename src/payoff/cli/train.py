@@ -51,5 +51,6 @@ def train(
         done = run.train(load_config(recipe, options.as_settings(flags), overrides or []))
     except Interrupted as stop:
         raise typer.Exit(128 + stop.number) from None
-    write_run_report(done)
-    print(json.dumps({"model": str(done.path / "model"), "step": done.best_step} | done.best, ensure_ascii=False))
+    if done.leads:
+        write_run_report(done)
+        print(json.dumps({"model": str(done.path / "model"), "step": done.best_step} | done.best, ensure_ascii=False))

@@ -83,7 +83,7 @@ def _set_attention(spec: Any, attention: Any, fused: bool) -> None:
     assert isinstance(attention, Attention)
     _set_norm(spec.layer_norm, attention.norm)
     inputs = [attention.query, attention.key_value]
-    groups = [inputs] if fused else [[own] for own in inputs]
+    groups: list[Any] = [inputs] if fused else [[own] for own in inputs]
     for own, layers in zip(spec.linear, [*groups, [attention.out]], strict=True):
         _set_linear(own, *layers)
 

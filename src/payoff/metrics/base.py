@@ -46,6 +46,13 @@ class Metric(ABC):
         """[N] sentence scores. Higher is better, and a bounded metric's lie in [0, 1]."""
         return self.as_rewards(self.aggregate(self.statistics(segments)))
 
+    def score_and_rewards(self, segments: Segments) -> tuple[float, Array]:
+        """Both from one pass where the rewards follow from the statistics, since a user's metric may be slow."""
+        statistics = self.statistics(segments)
+        derived = type(self).rewards is Metric.rewards
+        rewards = self.as_rewards(self.aggregate(statistics)) if derived else self.rewards(segments)
+        return float(self.aggregate(statistics.sum(axis=0))), rewards
+
     def as_rewards(self, scores: Array) -> Array:
         low, high = self.range
         if math.isinf(high - low):

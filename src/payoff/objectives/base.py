@@ -22,6 +22,9 @@ from payoff.settings import Settings
 class ObjectiveSettings(Settings):
     name: str
 
+    def suit_pretrained(self) -> None:
+        """Changes the defaults that don't suit a Hugging Face model."""
+
     def resolve(self, reward: Any) -> Any:
         """Fills in the settings that depend on the user's reward, if any. Returns the reward to use."""
         return "bleu" if reward is None else reward

@@ -22,13 +22,19 @@ from payoff.search.loop import ModelDecoder, decode, length_limits
 
 class MinimumRiskSettings(SamplingSettings):
     candidates: Literal["samples", "beam"] = "samples"
-    """Draw the candidates at random, or take a beam of size `samples`."""
+    """Draw the candidates at random, or take a beam of size `samples`. For a Hugging Face model the default is a
+    beam, unless a temperature is given."""
     alpha: float = Field(0.005, gt=0)
     """The sharpness of Q."""
     reference: bool = False
     """Add the reference to the candidates."""
     ce_weight: float = Field(0.0, ge=0)
     """λ. The risk's gradient is in proportion to α, so useful values are a small fraction of α."""
+
+    def suit_pretrained(self) -> None:
+        # A beam's candidates differ in a word or two, so few updates tell which words earned the reward.
+        if not self.model_fields_set & {"candidates", "temperature"}:
+            self.candidates = "beam"
 
 
 @dataclass(kw_only=True)

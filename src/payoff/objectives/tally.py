@@ -14,9 +14,12 @@ class Tally:
         sums[0] += float(total)
         sums[1] += float(count)
 
+    def add_all(self, sums: dict[str, list[float]]) -> None:
+        for name, (total, count) in sums.items():
+            self.add(name, total, count)
+
     def move_to(self, other: "Tally") -> None:
-        for name, (total, count) in self.sums.items():
-            other.add(name, total, count)
+        other.add_all(self.sums)
         other.examples = self.examples or other.examples
         self.sums = {}
 

@@ -21,7 +21,7 @@ _LATEX = {character: rf"\{character}" for character in "&%$#_{}"} | {
 
 
 def _texts(table: Table) -> list[list[str]]:
-    return [[text_of(cell) for cell in row] for row in [list(table.header), *table.rows]]
+    return [list(map(printable, table.header)), *(list(map(text_of, row)) for row in table.rows)]
 
 
 def terminal_table(table: Table) -> str:

@@ -37,9 +37,9 @@ class Execution:
         first = first.completed(first.inherited())
         self.langs = Langs.parse(first.langs or "")
         self.tests = [_test_set(name, self.langs, first) for name in self.plan.study.test]
-        self._wanted = {test.file(): (test.sources, None) for test in self.tests} | {
-            self.tests[0].file(beam): (self.tests[0].sources, beam) for beam in self.plan.study.beams
-        }
+        self._wanted: dict[str, tuple[list[str], int | None]] = {
+            test.file(): (test.sources, None) for test in self.tests
+        } | {self.tests[0].file(beam): (self.tests[0].sources, beam) for beam in self.plan.study.beams}
         self._versions: dict[str, object] = {}
         self.outcomes: dict[Trial, Outcome] = {}
         for trial in self.plan.trials:

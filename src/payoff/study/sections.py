@@ -15,7 +15,7 @@ from payoff.training.folder import RunFolder
 
 _LENGTH_GROUPS, _EXAMPLES = 5, 3
 _SPREAD = "Figures are the mean ± the standard deviation over seeds."
-_BANDS = "Lines are means over seeds, and bands reach from the lowest seed to the highest."
+_BARS = "Lines are means over seeds, and bars reach from the lowest seed to the highest."
 
 
 def study_document(findings: Findings, name: str) -> Document:
@@ -94,7 +94,7 @@ def _grids(findings: Findings) -> Section | None:
             tests = [f"{metric.name} on {test.name}" for test in findings.tests]
             header = [*map(short_key, settings[0].point), "Seeds", f"Validation {findings.selector_name}", *tests, ""]
             tables.append(Table(f"The grid of {arm}", header, rows))
-    text = f"Validation data chooses; test scores are only shown. {_BANDS}"
+    text = f"Validation data chooses; test scores are only shown. {_BARS}"
     return Section("Settings", text, tables, list(_grid_plots(findings))) if tables else None
 
 
@@ -124,11 +124,12 @@ def _grid_plots(findings: Findings) -> Iterator[Plot]:
                 )
                 for (arm, others), own in groups.items()
             ]
-            lines += [
-                Line(arm, [], [measure(setting)], _colour(findings, arm), level=True)
-                for arm, setting in findings.chosen.items()
-                if arm not in axes
-            ]
+            for arm, setting in findings.chosen.items():
+                if axes.get(arm) != key:
+                    objective = next(iter(setting.runs)).config.objective
+                    fixed = getattr(objective, key.removeprefix("objective."), None)
+                    x = [fixed] if isinstance(fixed, int | float) else []
+                    lines.append(Line(arm, x, [measure(setting)], _colour(findings, arm), level=not x))
             yield Plot(f"grid{place}-{label.split()[0]}", f"{label.capitalize()} against {name}", name, label, lines)
 
 
@@ -170,7 +171,7 @@ def _learning(findings: Findings) -> Section:
         )
     header = ["Arm", "Updates", "Best at", "Minutes a run", "Sources/s", "Runs in all", "Minutes in all"]
     note = "Training time only, and without that of an arm's start. The last two columns cover the whole grid."
-    text = f"{_BANDS} An arm with a start is drawn after it."
+    text = f"{_BARS} An arm with a start is drawn after it."
     return Section("Learning and cost", text, [Table("Cost", header, rows, note)], plots)
 
 
@@ -180,7 +181,9 @@ def _by_length(findings: Findings) -> Section:
     bounds = np.unique(np.quantile(lengths, np.linspace(0, 1, _LENGTH_GROUPS + 1)[1:], method="lower"))
     groups = [np.flatnonzero(np.searchsorted(bounds, lengths) == group) for group in range(len(bounds))]
     names = ["-".join(map(str, sorted({lengths[rows].min(), lengths[rows].max()}))) for rows in groups]
-    lines, rows, ratios = [], [], []
+    lines = []
+    rows: list[list[Cell]] = []
+    ratios: list[list[Cell]] = []
     for arm, setting in findings.chosen.items():
         statistics = findings.statistics(setting, test, metric)
         scores = [metric.aggregate(statistics[:, group].sum(1)) for group in groups]
@@ -210,7 +213,8 @@ def _by_beam(findings: Findings) -> Section | None:
         return None
     places = np.log2(beams).tolist()
     ticks = dict(zip(places, map(str, beams), strict=True))
-    scores, ratios, rows = [], [], []
+    scores, ratios = [], []
+    rows: list[list[Cell]] = []
     for arm, setting in findings.chosen.items():
         colour = _colour(findings, arm)
         scores.append(Line(arm, places, [findings.scores(setting, test, metric, beam) for beam in beams], colour))

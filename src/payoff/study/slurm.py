@@ -47,7 +47,7 @@ class SlurmPool:
 
     def submit(self, job: Job) -> None:
         note = _note(job)
-        queued = submitit.SlurmJob[str | None](self.folder, note.read_text().strip()) if note.exists() else None
+        queued: Any = submitit.SlurmJob(self.folder, note.read_text().strip()) if note.exists() else None
         if queued is None or queued.get_info("force").get("State") not in _UNDER_WAY:
             try:
                 queued = self.executor.submit(_Requeued(job))

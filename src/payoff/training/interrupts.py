@@ -14,9 +14,10 @@ class Interrupted(KeyboardInterrupt):
 
 
 class Interrupts:
-    def __init__(self) -> None:
-        self._deferring = False
-        self._pending: int | None = None
+    def __init__(self, alone: bool) -> None:
+        """A rank that is not alone only notes a signal, for all to act on after the same update."""
+        self._alone, self._deferring = alone, False
+        self.pending: int | None = None
 
     @contextmanager
     def caught(self) -> Iterator[None]:
@@ -36,10 +37,10 @@ class Interrupts:
             yield
         finally:
             self._deferring = False
-        if self._pending is not None:
-            raise Interrupted(self._pending)
+        if self._alone and self.pending is not None:
+            raise Interrupted(self.pending)
 
     def _handle(self, number: int, _frame: FrameType | None) -> None:
-        self._pending = number
-        if not self._deferring:
+        self.pending = number
+        if self._alone and not self._deferring:
             raise Interrupted(number)

@@ -19,8 +19,8 @@ _UNSHOWN = ("valid_score", "valid_distinct", "valid_copies", "gradient_norm")
 
 
 class Reporter:
-    def __init__(self, folder: RunFolder, tensorboard: bool) -> None:
-        self.folder, self.tensorboard = folder, tensorboard
+    def __init__(self, folder: RunFolder, tensorboard: bool, writes: bool) -> None:
+        self.folder, self.tensorboard, self.writes = folder, tensorboard and writes, writes
         self.writer: Any = None
         console = Console(stderr=True)
         shown = console.file.isatty() and log.isEnabledFor(logging.INFO)
@@ -54,6 +54,8 @@ class Reporter:
     def record(
         self, state: RunState, progress: float | None, figures: dict[str, float], examples: dict[str, Any] | None = None
     ) -> None:
+        if not self.writes:
+            return
         totals = ("step", "epoch", "train_seconds", "target_tokens", "source_sentences")
         line = {name: getattr(state, name) for name in totals} | figures
         self.folder.append_metrics(line | ({"examples": examples} if examples else {}))

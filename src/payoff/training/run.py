@@ -13,7 +13,7 @@ from payoff.atomic import write_text
 from payoff.config import Config
 from payoff.data import PreparedData
 from payoff.data.batching import TrainingSet
-from payoff.devices import explaining_memory, keep_freed_memory, pick_device, without_denormals
+from payoff.devices import explaining_memory, keep_freed_memory, without_denormals
 from payoff.errors import PayoffError
 from payoff.languages import Langs
 from payoff.metrics import Metric, create_metric
@@ -28,6 +28,7 @@ from payoff.search.translator import Translator
 from payoff.text import Tokenizer
 from payoff.training.folder import RunFolder
 from payoff.training.identity import identity_of, require_same_run
+from payoff.training.ranks import Ranks, joined_ranks
 from payoff.training.trainer import Trainer
 from payoff.training.validation import Validator
 from payoff.yaml_text import parse_yaml
@@ -44,6 +45,8 @@ class Run:
     best_step: int
     best: dict[str, float]
     """The validation figures of the model that was kept."""
+    leads: bool = True
+    """Under torchrun, true in only one of the processes."""
 
     @property
     def metrics(self) -> list[dict[str, Any]]:
@@ -70,7 +73,9 @@ def train(config: Config) -> Run:
     folder.require_own()
     with ExitStack() as stack:
         stack.enter_context(without_denormals())  # First, so that torch's threads inherit it as they start.
-        state = assemble(config, folder, stack).run()
+        ranks = stack.enter_context(joined_ranks())
+        state = assemble(config, folder, stack, ranks).run()
+        ranks.gather(None)  # The model is in place before any rank returns.
     if state.collapse:
         raise PayoffError(
             f"Training stopped at step {state.step}, because the model collapsed: {state.collapse}. {folder.model} "
@@ -78,13 +83,14 @@ def train(config: Config) -> Run:
             "reward, or try a lower training.learning_rate."
         )
     assert state.best is not None
-    log.info("The best model, of step %d, is in %s", state.best_step, folder.model)
-    return Run(folder.path, state.step, state.best_step, state.best)
+    if ranks.leads:
+        log.info("The best model, of step %d, is in %s", state.best_step, folder.model)
+    return Run(folder.path, state.step, state.best_step, state.best, ranks.leads)
 
 
-def assemble(config: Config, folder: RunFolder, stack: ExitStack) -> Trainer:
+def assemble(config: Config, folder: RunFolder, stack: ExitStack, ranks: Ranks = Ranks()) -> Trainer:
     """Takes the folder and builds the trainer, at the checkpoint if there is one. `stack` owns what stays open."""
-    device = pick_device(config.device)
+    device = ranks.device(config.device)
     # A run continues from its own folder, whatever has become of the model that it started from.
     start = None if folder.checkpoint.exists() else config.model.load(config.langs)
     inherited = start.blueprint if start else Blueprint.load(folder.model) if config.model.is_trained else None
@@ -106,7 +112,7 @@ def assemble(config: Config, folder: RunFolder, stack: ExitStack) -> Trainer:
     data = TrainingSet(prepared.stores, [corpus.weight for corpus in config.train])
     longest = max(int(data.source_lengths.max()) - 1, inherited.longest_source if inherited else 0)
     blueprint = Blueprint(config.model.settings(inherited), prepared.tokenizer, langs, longest)
-    validator = Validator(prepared.valid, selector, reward if kind.searches else None, langs.target)
+    validator = Validator(prepared.valid, selector, reward if kind.searches else None, langs.target, ranks)
     identity = identity_of(
         config,
         data=prepared.fingerprint,
@@ -114,8 +120,13 @@ def assemble(config: Config, folder: RunFolder, stack: ExitStack) -> Trainer:
         select_by=selector.fingerprint if selector else None,
     )
 
-    stack.enter_context(folder.held())
+    ranks.by_leader(lambda: stack.enter_context(folder.held()))
     checkpoint = folder.read_checkpoint()
+    seen = ranks.gather((identity, checkpoint and checkpoint.header["state"]["step"]))
+    if any(own != seen[0] for own in seen):
+        raise PayoffError(
+            "The ranks see different settings, data or checkpoints. They need one shared --out and the same files."
+        )
     if checkpoint:
         require_same_run(checkpoint.header["identity"], identity, folder.path)
     stack.enter_context(torch.random.fork_rng([device] if device.type == "cuda" else []))
@@ -130,13 +141,14 @@ def assemble(config: Config, folder: RunFolder, stack: ExitStack) -> Trainer:
             add_adapters(trained.model, config.training.lora)
         trained.model.to(device)
         objective = _objective(config, trained, data, prepared, reward)
-        trainer = Trainer(config, identity, folder, data, trained, objective, validator)
+        trainer = Trainer(config, identity, folder, data, trained, objective, validator, ranks)
     if checkpoint:
         trainer.restore(checkpoint)
         log.info("Continuing from step %d", trainer.state.step)
-    else:
-        blueprint.save(folder.model)
-    write_text(folder.config, yaml.safe_dump(config.as_plain(), sort_keys=False, allow_unicode=True))
+    if ranks.leads:
+        if not checkpoint:
+            blueprint.save(folder.model)
+        write_text(folder.config, yaml.safe_dump(config.as_plain(), sort_keys=False, allow_unicode=True))
     size = sum(parameter.numel() for parameter in trained.model.parameters() if parameter.requires_grad)
     log.info("Training %s (%s parameters) with %s on %s", config.model.name, f"{size:,}", config.objective.name, device)
     return trainer

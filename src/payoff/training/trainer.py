@@ -25,6 +25,7 @@ from payoff.search.rules import RULES
 from payoff.training.folder import RunFolder
 from payoff.training.interrupts import Interrupted, Interrupts
 from payoff.training.optimizer import Optimizer
+from payoff.training.ranks import Ranks
 from payoff.training.reporting import Reporter
 from payoff.training.schedule import Schedule
 from payoff.training.state import RunState
@@ -44,14 +45,15 @@ class Trainer:
     trained: TrainedModel
     objective: Objective[Any, Any]
     validator: Validator
+    ranks: Ranks
     state: RunState = field(default_factory=RunState)
 
     def __post_init__(self) -> None:
         config = self.config
         self.optimizer = Optimizer(self.trained.model, self.objective, config.training)
         self.schedule = Schedule(config.training, config.steps, config.minutes, config.epochs)
-        self.reporter = Reporter(self.folder, config.training.tensorboard)
-        self.interrupts, self.tally = Interrupts(), Tally()
+        self.reporter = Reporter(self.folder, config.training.tensorboard, self.ranks.leads)
+        self.interrupts, self.tally = Interrupts(alone=self.ranks.count == 1), Tally()
         self._plan_epoch()
 
     def restore(self, checkpoint: TensorFile) -> None:
@@ -63,7 +65,7 @@ class Trainer:
 
     def run(self) -> RunState:
         state, settings = self.state, self.config.training
-        self.folder.rewind_metrics(state.log_bytes)
+        self.ranks.by_leader(lambda: self.folder.rewind_metrics(state.log_bytes))
         with self.interrupts.caught(), self.reporter.opened(state.step):
             try:
                 if self.config.model.is_trained and state.start is None:
@@ -105,14 +107,13 @@ class Trainer:
             if state.step == 0:
                 with self.trained.model.without_dropout():
                     self.objective.begin(self._first_batches())
-            torch.manual_seed(int(np.random.SeedSequence(seed).generate_state(1)[0]))
-            self.optimizer.gradient.zero_()
-            loss = accumulate_gradient(self.objective, batch)
+                self.ranks.follow_leader(self._tensors().values())
+            torch.manual_seed(int(np.random.SeedSequence(seed).generate_state(self.ranks.count)[self.ranks.rank]))
+            total, size = self._find_gradient(batch)
         with self.interrupts.deferred():
-            rate, total = self.schedule.learning_rate(state), float(loss.total)
-            norm = self.optimizer.step(rate, loss.size) if math.isfinite(total) else math.nan
+            rate = self.schedule.learning_rate(state)
+            norm = self.optimizer.step(rate, size) if math.isfinite(total) else math.nan
             if math.isfinite(norm):
-                task.tally.add("loss", total, loss.size)
                 task.tally.add("gradient_norm", norm, 1)
                 task.tally.move_to(self.tally)
                 state.skipped_in_a_row = 0
@@ -124,7 +125,10 @@ class Trainer:
             if state.batch == len(self._batches):
                 state.epoch, state.batch = state.epoch + 1, 0
                 self._plan_epoch()
-            state.train_seconds += time.perf_counter() - started
+            seconds, signals = zip(
+                *self.ranks.gather((time.perf_counter() - started, self.interrupts.pending)), strict=True
+            )
+            state.train_seconds += seconds[0]
             progress = self.schedule.progress(state)
             self.reporter.advance(state, progress)
             if (
@@ -133,6 +137,21 @@ class Trainer:
                 or self.schedule.validation_is_due(state)
             ):
                 self.reporter.record(state, progress, self.tally.take_means() | {"learning_rate": rate})
+        if any(signals):
+            raise Interrupted(next(filter(None, signals)))
+
+    def _find_gradient(self, batch: Batch) -> tuple[float, float]:
+        """The loss's total and size. They, the gradient and the tally cover all ranks."""
+        tally, rows = self.objective.task.tally, np.arange(self.ranks.rank, len(batch), self.ranks.count)
+        self.optimizer.gradient.zero_()
+        if len(rows):
+            tally.add("loss", *accumulate_gradient(self.objective, batch.part(rows)))
+        parts, tally.sums = self.ranks.gather(tally.sums), {}
+        for sums in parts:
+            tally.add_all(sums)
+        self.ranks.add_up(self.optimizer.gradient)
+        total, size = tally.sums["loss"]
+        return total, size
 
     def _skip(self) -> None:
         self.objective.task.tally.take_means()
@@ -175,6 +194,8 @@ class Trainer:
         if state.validated_step != state.step or state.collapse:
             return
         self.trained.decoding = Decoding(**state.validated_decoding)
+        if not self.ranks.leads:
+            return
         if state.best_step == state.step:
             self.trained.save_weights(self.folder.model / WEIGHTS)
         if state.step:
@@ -182,7 +203,9 @@ class Trainer:
 
     def _save(self) -> None:
         self.state.sums, self.state.examples = self.tally.sums, self.tally.examples
-        self.folder.write_checkpoint(self._tensors(), self.state, self.identity)
+        tensors = self._tensors()
+        self.ranks.follow_leader(tensors.values())  # Different cards may round differently, and so drift apart.
+        self.ranks.by_leader(lambda: self.folder.write_checkpoint(tensors, self.state, self.identity))
 
     def _tensors(self) -> dict[str, Tensor]:
         return (

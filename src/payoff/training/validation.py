@@ -2,6 +2,9 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
 
 from payoff.data import Pair
 from payoff.errors import PayoffError
@@ -9,7 +12,9 @@ from payoff.metrics import Metric, create_metric
 from payoff.models.storage import Decoding, TrainedModel
 from payoff.objectives.rewarding import segments_of
 from payoff.search.rules import Rule
+from payoff.search.translation import Translation
 from payoff.search.translator import MAX_SCORED_TOKENS, Translator
+from payoff.training.ranks import Ranks
 
 Figures = dict[str, float]
 
@@ -18,9 +23,9 @@ class Validator:
     """The first corpus selects the model; the others are only watched. A selector of None is perplexity."""
 
     def __init__(
-        self, corpora: list[list[Pair]], selector: Metric | None, reward: Metric | None, language: str
+        self, corpora: list[list[Pair]], selector: Metric | None, reward: Metric | None, language: str, ranks: Ranks
     ) -> None:
-        self.corpora, self.selector, self.reward = corpora, selector, reward
+        self.corpora, self.selector, self.reward, self.ranks = corpora, selector, reward, ranks
         self.bleu = create_metric("bleu", language)
         if corpora[0][0].target is None and (selector is None or selector.needs_references):
             raise PayoffError(
@@ -46,38 +51,47 @@ class Validator:
         return figures["valid_score"] * (1 if self.selector and self.selector.higher_is_better else -1)
 
     def _measure(self, trained: TrainedModel, decoding: Decoding, pairs: list[Pair]) -> Figures:
-        sources = [pair.source for pair in pairs]
-        best = [
-            found[0] for found in Translator([TrainedModel(trained.blueprint, trained.model, decoding)]).search(sources)
-        ]
+        translator = Translator([TrainedModel(trained.blueprint, trained.model, decoding)])
+        found = self.ranks.shared_out(translator.search, [pair.source for pair in pairs])
+        figures = {}
+        if all(pair.target is not None for pair in pairs):
+            log_prob, tokens = np.sum(self.ranks.shared_out(partial(_log_probs, trained), pairs), axis=0)
+            figures["valid_perplexity"] = math.exp(min(-log_prob / max(tokens, 1), 100))
+            if self.selector is None:
+                figures["valid_score"] = figures["valid_perplexity"]
+        return self.ranks.by_leader(lambda: self._judge([own[0] for own in found], pairs, figures))
+
+    def _judge(self, best: list[Translation], pairs: list[Pair], known: Figures) -> Figures:
         texts = [translation.text for translation in best]
         segments = segments_of(texts, pairs)
-        figures = {}
-        if segments.references is not None:
-            figures["valid_bleu"] = self.bleu.score(segments)
-            figures["valid_perplexity"] = _perplexity(trained, pairs)
-        if self.reward and (segments.references or not self.reward.needs_references):
-            figures["valid_reward"] = float(self.reward.rewards(segments).mean())
-        if self.selector and (segments.references or not self.selector.needs_references):
-            figures["valid_score"] = self.selector.score(segments)
-        if self.selector is None and "valid_perplexity" in figures:
-            figures["valid_score"] = figures["valid_perplexity"]
+        figures = ({"valid_bleu": self.bleu.score(segments)} if segments.references else {}) | known
+        reward, selector = (
+            own if own and (segments.references or not own.needs_references) else None
+            for own in (self.reward, self.selector)
+        )
+        if reward and reward is selector:
+            figures["valid_score"], rewards = reward.score_and_rewards(segments)
+            figures["valid_reward"] = float(rewards.mean())
+        else:
+            figures |= {"valid_reward": float(reward.rewards(segments).mean())} if reward else {}
+            figures |= {"valid_score": selector.score(segments)} if selector else {}
         return figures | {
             "valid_length_ratio": sum(map(len, texts)) / sum(len(pair.target or pair.source) for pair in pairs),
-            "valid_distinct": len(set(texts)) / len(set(sources)),
+            "valid_distinct": len(set(texts)) / len({pair.source for pair in pairs}),
             "valid_copies": sum(t == p.source != p.target for t, p in zip(texts, pairs, strict=True)) / len(pairs),
             "valid_cut": sum(translation.cut for translation in best) / len(pairs),
         }
 
 
-def _perplexity(trained: TrainedModel, pairs: list[Pair]) -> float:
+def _log_probs(trained: TrainedModel, pairs: Sequence[Pair]) -> list[tuple[float, int]]:
+    """Each reference's log-probability and tokens; both are 0 for one that is too long to score."""
     tokenizer = trained.blueprint.tokenizer
     sources, targets = [pair.source for pair in pairs], [pair.target or "" for pair in pairs]
     lengths = zip(map(len, tokenizer.encode_source(sources)), map(len, tokenizer.encode_target(targets)), strict=True)
     rows = {row: target + 1 for row, (source, target) in enumerate(lengths) if max(source, target) < MAX_SCORED_TOKENS}
     scorer = Translator([TrainedModel(trained.blueprint, trained.model)])
-    log_prob = sum(scorer.score([sources[row] for row in rows], [targets[row] for row in rows]))
-    return math.exp(min(-log_prob / max(sum(rows.values()), 1), 100))
+    scores = iter(scorer.score([sources[row] for row in rows], [targets[row] for row in rows]) if rows else ())
+    return [(next(scores), rows[row]) if row in rows else (0.0, 0) for row in range(len(pairs))]
 
 
 def collapse(start: Figures, now: Figures) -> str | None:
