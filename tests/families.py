@@ -64,7 +64,9 @@ def m2m100(folder):
     numbered([*FAIRSEQ_SPECIALS, *dict(subwords(GERMAN + ENGLISH, folder / "bpe.model"))], folder / "vocab.json")
     tokenizer = hf.M2M100Tokenizer(str(folder / "vocab.json"), str(folder / "bpe.model"))
     size = tokenizer.encoder_size + len(tokenizer.lang_code_to_id) + tokenizer.num_madeup_words
-    return tokenizer, hf.M2M100ForConditionalGeneration(hf.M2M100Config(vocab_size=size, **BART_SIZES))
+    model = hf.M2M100ForConditionalGeneration(hf.M2M100Config(vocab_size=size, **BART_SIZES))
+    model.lm_head.weight.data[tokenizer.encoder_size :] *= 0.2  # Like a real one, it then writes no tag unforced.
+    return tokenizer, model
 
 
 def nllb(folder):
@@ -97,6 +99,7 @@ def madlad(folder):
     )
     model = hf.T5ForConditionalGeneration(config)
     model.lm_head.weight = torch.nn.Parameter(torch.randn_like(model.lm_head.weight) * 0.3)
+    model.lm_head.weight.data[3:7] = 0  # Like a real one, it then writes no tag.
     return tokenizer, model
 
 

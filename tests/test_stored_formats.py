@@ -1,10 +1,12 @@
 """A run stored in format version 1 must open whole in every later release. Never regenerate it."""
 
+import json
 import shutil
 from pathlib import Path
 
 import pytest
 import yaml
+from tiny import InProcess
 
 import payoff
 
@@ -23,3 +25,15 @@ def test_a_stored_checkpoint_continues_as_it_did(name, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(STORED, tmp_path / "v1"))
     *_, update, _ = payoff.train(f"{name}/config.yaml", steps=4).metrics
     assert (update["step"], update["loss"]) == (4, pytest.approx(EXPECTED[name]["loss"], abs=1e-3))
+
+
+def test_a_stored_study_reports_as_it_did_with_no_more_training(tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(STORED, tmp_path / "v1"))
+    monkeypatch.setattr("payoff.study.execution.Execution._pool", lambda self, jobs: InProcess([]))
+    monkeypatch.setattr("payoff.training.trainer.Trainer.update", None)
+    expected = json.loads(Path("study/report.json").read_bytes())
+    report = payoff.compare("study.yaml", out="study")
+    assert report.results["runs"] == expected["runs"]
+    assert report.results["tables"][0]["rows"][0][3]["runs"] == pytest.approx(
+        expected["tables"][0]["rows"][0][3]["runs"]
+    )

@@ -23,6 +23,12 @@ def pick_device(name: str = "auto") -> torch.device:
     return device
 
 
+def uses_bfloat16(precision: str, device: torch.device) -> bool:
+    if precision == "auto":
+        return device.type == "cuda" and torch.cuda.get_device_capability(device)[0] >= 8
+    return precision == "bfloat16"
+
+
 def keep_freed_memory() -> None:
     """By default glibc hands large blocks back to the kernel, which zeroes them again for every batch."""
     if platform.libc_ver()[0] == "glibc":

@@ -8,11 +8,11 @@ from typing import Any
 from payoff.errors import PayoffError, missing_extra
 
 
-def import_transformers() -> Any:
+def import_transformers(purpose: str = "A Hugging Face model") -> Any:
     try:
         import transformers
     except ImportError as error:
-        raise missing_extra("A Hugging Face model", "transformers") from error
+        raise missing_extra(purpose, "transformers") from error
     return transformers
 
 

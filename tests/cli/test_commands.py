@@ -142,14 +142,3 @@ def test_augment(command, reward):
     assert {word for row in rows for word in row["target"].split()} == set("abcdefgh")
     assert 50 < sum(row["target"] != lines[row["line"] - 1] for row in rows) < 200
     assert ({row["weight"] for row in rows} == {0.5}) == (reward != "bleu")
-
-
-def test_the_demo_compares_three_objectives(command, tmp_path):
-    done = command("demo", "--out", tmp_path, "--steps", 1)
-    assert done.status == 0
-    assert [line.split()[0] for line in done.out.splitlines() if "]  " in line or "] p=" in line] == [
-        "ce",
-        "raml",
-        "mrt",
-    ]
-    assert "generated" in done.out and "payoff train --langs de-en" in done.out

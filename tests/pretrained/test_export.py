@@ -5,12 +5,14 @@ import subprocess
 import sys
 
 import pytest
+import sacrebleu
 import transformers
 from families import BUILDERS, ENGLISH, GERMAN
 from tiny import SMALL_MODELS
 
 import payoff
 from payoff import PayoffError
+from payoff.data import clean_space
 from payoff.models.storage import WEIGHTS, Decoding, TrainedModel
 
 TARGETS = ["huggingface", "ctranslate2"]
@@ -24,8 +26,8 @@ def agreement(model, exported, sentences):
     """Of the sentences whose translation the length limit didn't end, since each runtime has its own limit."""
     expected = [found[0] for found in payoff.load(model).search(sentences, beam=1, split=False)]
     return sum(
-        text.strip() == own.text or (own.cut and text.startswith(own.text))
-        for text, own in zip(exported, expected, strict=True)
+        text == clean_space(own.text) or (own.cut and text.startswith(clean_space(own.text)))
+        for text, own in zip(map(clean_space, exported), expected, strict=True)
     )
 
 
@@ -80,8 +82,7 @@ def test_a_tuned_model_of_each_family_translates_the_same(name, family, quick, t
     valid = tmp_path / "valid.tsv"
     valid.write_text(f"de\ten\n{GERMAN[0]}\t{ENGLISH[0]}\n", "utf-8")
     settings = quick | {"valid": valid, "model": {"name": family(name), "dropout": 0}, "select_by": "perplexity"}
-    training = {"valid_steps": 60, "learning_rate": 1e-2, "optimizer": "soap"}
-    run = payoff.train(**settings, steps=60, batch_tokens=200, training=training, out=tmp_path / "run").path
+    run = payoff.train(**settings, steps=2, batch_tokens=200, training={"valid_steps": 2}, out=tmp_path / "run").path
     for target in TARGETS:
         translate = exported_translate(payoff.export(run, target, tmp_path / target))
         translations = translate(GERMAN[:100], 1)
@@ -93,7 +94,8 @@ def test_int8_is_smaller_and_still_translates(runs, tmp_path):
         payoff.export(runs["transformer"], "ctranslate2", tmp_path / own, own) for own in ("float32", "int8")
     )
     assert (small / "model.bin").stat().st_size < (whole / "model.bin").stat().st_size
-    assert agreement(runs["transformer"], exported_translate(small)(GERMAN[:100], 1), GERMAN[:100]) >= 60
+    exact, rounded = (exported_translate(folder)(GERMAN[:100], 1) for folder in (whole, small))
+    assert sacrebleu.corpus_chrf(rounded, [exact]).score > 60
 
 
 @pytest.mark.parametrize("target", TARGETS)

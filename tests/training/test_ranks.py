@@ -79,7 +79,8 @@ def test_two_ranks_make_the_update_and_the_log_of_one_process(name, cases, on_tw
     )
     assert expected.norm() > 0 and (found - expected).norm() <= 1e-3 * expected.norm()
     for own, other in zip(logged(on_two_ranks / name), logged(alone), strict=True):
-        assert own | {"examples": None} == pytest.approx(other | {"examples": None}, rel=2e-3, abs=1e-5)
+        ignored = {"examples": 0, "train_seconds": 0}
+        assert own | ignored == pytest.approx(other | ignored, rel=2e-3, abs=1e-5)
 
 
 @pytest.mark.parametrize(("rank", "number"), [(1, signal.SIGKILL), (1, signal.SIGTERM)], ids=["kill", "terminate"])

@@ -3,6 +3,7 @@
 import json
 import tempfile
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -97,6 +98,24 @@ def _set_norm(spec: Any, norm: Any) -> None:
     spec.gamma, spec.beta = norm.weight.detach(), norm.bias.detach()
 
 
+class _Converter(ctranslate2.converters.TransformersConverter):
+    """It gets a name for every row of the embeddings, where it would guess those that a tokenizer doesn't list."""
+
+    def __init__(self, folder: str, tokenizer: LibraryTokenizer) -> None:
+        super().__init__(folder)
+        self.pieces, self.library = tokenizer.target.pieces[FIRST_ORDINARY:], tokenizer.library
+
+    def load_tokenizer(self, *_arguments: Any, **_options: Any) -> Any:
+        library = self.library
+        return SimpleNamespace(
+            get_vocab=lambda: {piece: number for number, piece in enumerate(self.pieces)},
+            convert_ids_to_tokens=self.pieces.__getitem__,
+            special_tokens_map={},
+            bos_token=library.bos_token or library.eos_token,
+            **{name: getattr(library, name) for name in ("eos_token", "pad_token", "unk_token", "unk_token_id")},
+        )
+
+
 def _convert(
     trained: TrainedModel, model: Pretrained, tokenizer: LibraryTokenizer, folder: Path, precision: str
 ) -> None:
@@ -107,7 +126,7 @@ def _convert(
     with tempfile.TemporaryDirectory(dir=folder) as name:
         write_huggingface(trained, Path(name))
         with quietly(f"CTranslate2 can't represent this {config.model_type} model"):
-            ctranslate2.converters.TransformersConverter(name).convert(f"{name}/converted", quantization=precision)
+            _Converter(name, tokenizer).convert(f"{name}/converted", quantization=precision)
         for file in Path(name, "converted").iterdir():
             file.rename(folder / file.name)
     (folder / "tokenizer").mkdir()
@@ -115,7 +134,6 @@ def _convert(
 
     start, *tags = (tokenizer.target.pieces[FIRST_ORDINARY + token] for token in model.frame.prompt)
     settings = json.loads((folder / "config.json").read_bytes())
-    settings["bos_token"] = settings["bos_token"] or settings["eos_token"]  # It is unused, but can't be null.
     if config.model_type != "marian":  # There, CTranslate2 has no start token but a vector of zeros.
         settings["decoder_start_token"] = start
     (folder / "config.json").write_text(json.dumps(settings, indent=2), "utf-8")

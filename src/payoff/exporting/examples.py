@@ -13,7 +13,7 @@ _CLOSING = """
 if __name__ == "__main__":
     sys.stdin.reconfigure(encoding="utf-8-sig", newline="\\n")
     sys.stdout.reconfigure(encoding="utf-8")
-    while lines := [line.strip() for line in itertools.islice(sys.stdin, 32)]:
+    while lines := [" ".join(line.split()) for line in itertools.islice(sys.stdin, 32)]:
         filled = [line for line in lines if line]
         texts = iter(translate(filled, *map(int, sys.argv[1:])) if filled else [])
         for line in lines:

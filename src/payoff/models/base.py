@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -98,6 +98,8 @@ class Body(ABC):
 
 class Model(nn.Module, Body):
     output: OutputLayer
+    bfloat16 = False
+    """Whether the body's products are in bfloat16. Weights, the output layer and scores stay in float32."""
 
     def __init__(self, settings: ModelSettings, vocabulary: Vocabulary) -> None:
         super().__init__()
@@ -106,6 +108,18 @@ class Model(nn.Module, Body):
     @property
     def device(self) -> torch.device:
         return self.output.weight.device
+
+    def arithmetic(self) -> AbstractContextManager[Any]:
+        """Search and the objectives call the body within this."""
+        return torch.autocast(self.device.type, torch.bfloat16) if self.bfloat16 else nullcontext()
+
+    def memory_of(self, sources: Ragged) -> Memory:
+        with self.arithmetic():
+            return self.encode(sources)
+
+    def states_of(self, memory: Memory, tree: Tree) -> Tensor:
+        with self.arithmetic():
+            return self.decode(memory, tree).to(self.output.weight.dtype)
 
     @contextmanager
     def without_dropout(self) -> Iterator[None]:

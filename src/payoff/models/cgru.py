@@ -161,7 +161,7 @@ class _State(StepState):
         super().__init__(rows)
         keys, values, initial = memory.parts
         self.model, self.started = model, False
-        self.states: Sequence[Tensor] = [initial] * model.settings.decoder_depth
+        self.states: Sequence[Tensor] = [initial.to(model.output.weight.dtype)] * model.settings.decoder_depth
         self.attention = AdditiveAttention(keys, values, model.attention_vector, memory.rows)
         self.query = looped(model.query)
         self.first, self.second, *self.upper = (

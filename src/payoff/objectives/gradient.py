@@ -30,10 +30,10 @@ def accumulate_gradient(objective: Objective[Any, Any], batch: Batch) -> Loss:
 def _accumulate_part(objective: Objective[Any, Any], batch: Batch) -> Loss:
     model, scorer = objective.task.model, objective.scorer
     model.train(objective.dropout)
-    encoded = model.encode(batch.sources)
+    encoded = model.memory_of(batch.sources)
     memory = encoded.detached()
     with torch.no_grad(), model.without_dropout():
-        clean = model.encode(batch.sources) if objective.dropout and objective.searches else memory
+        clean = model.memory_of(batch.sources) if objective.dropout and objective.searches else memory
         candidates = objective.propose(batch, clean)
     scored = memory, candidates.tokens, candidates.source, candidates.labels
 

@@ -41,6 +41,6 @@ class GroupObjective(SamplingObjective[GroupSettings, Groups]):
             start = self.start or self.task.model
             scorer = Scorer(start, self.task.chunk_tokens, temperature=self.temperature)
             with without_adapters(start):
-                start_log_probs = scorer(start.encode(batch.sources), samples.tokens, samples.source).log_prob
+                start_log_probs = scorer(start.memory_of(batch.sources), samples.tokens, samples.source).log_prob
             self.task.tally.add("kl", (samples.scores.log_prob - start_log_probs).sum(), len(samples.tokens))
         return Groups(**vars(samples), start_log_probs=start_log_probs)

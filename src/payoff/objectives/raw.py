@@ -80,7 +80,7 @@ class RawScoreObjective(Objective[S, Race]):
             for rows in runs_within(np.arange(len(batch)), batch.lengths, self.task.chunk_tokens):
                 part = batch.part(rows)
                 tree = Tree.build(part.targets, np.arange(len(part)), len(part), model.device)
-                states.append(model.decode(model.encode(part.sources), tree))
+                states.append(model.states_of(model.memory_of(part.sources), tree))
             if sum(map(len, states)) >= _CALIBRATION_TOKENS:
                 break
         return torch.cat(states)

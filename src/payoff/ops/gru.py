@@ -13,6 +13,8 @@ def gru_gates(from_input: Tensor, from_state: Tensor, state: Tensor) -> Tensor:
     inputs, recurrent = from_input.unflatten(1, (3, -1)), from_state.unflatten(1, (3, -1))
     if is_native(state):
         return _Gates.apply(inputs, recurrent, state)
+    # The state keeps its own precision, where products have less.
+    inputs, recurrent = inputs.to(state.dtype), recurrent.to(state.dtype)
     reset, update = torch.sigmoid(inputs[:, :2] + recurrent[:, :2]).unbind(1)
     return torch.lerp(torch.tanh(inputs[:, 2] + reset * recurrent[:, 2]), state, update)
 

@@ -30,15 +30,15 @@ def anchor(collect: Callable[[], Sequence[Tensor]], *tensors: Tensor) -> Tensor:
 
 class _Product(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, inputs: Tensor, _anchor: Tensor, layer: nn.Linear, tape: list[Any]) -> Tensor:
+    def forward(ctx: Any, inputs: Tensor, _anchor: Tensor, weights: tuple[Tensor, Tensor], tape: list[Any]) -> Tensor:
         ctx.save_for_backward(inputs)
-        ctx.layer, ctx.tape = layer, tape
-        return functional.linear(inputs, layer.weight, layer.bias)
+        ctx.weight, ctx.tape = weights[0], tape
+        return functional.linear(inputs, *weights)
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         ctx.tape.append((ctx.saved_tensors[0], grad))
-        return grad @ ctx.layer.weight if ctx.needs_input_grad[0] else None, None, None, None
+        return grad @ ctx.weight if ctx.needs_input_grad[0] else None, None, None, None
 
 
 def looped(layer: nn.Linear) -> Callable[[Tensor], Tensor]:
@@ -52,5 +52,8 @@ def looped(layer: nn.Linear) -> Callable[[Tensor], Tensor]:
         tape.clear()
         return grads.T @ inputs, grads.sum(0)
 
-    handle = anchor(collect, layer.weight, layer.bias)
-    return lambda inputs: _Product.apply(inputs, handle, layer, tape)
+    device = layer.weight.device.type
+    dtype = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else layer.weight.dtype
+    weight, bias = layer.weight.to(dtype), layer.bias.to(dtype)
+    handle = anchor(collect, weight, bias)
+    return lambda inputs: _Product.apply(inputs.to(dtype), handle, (weight.detach(), bias.detach()), tape)

@@ -19,7 +19,7 @@ inline: Any = numba.njit(fastmath=_FAST_MATH, error_model="numpy", forceinline=T
 
 
 def is_native(tensor: Tensor) -> bool:
-    return tensor.is_cpu and tensor.dtype == torch.float32
+    return tensor.is_cpu and tensor.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
 
 
 @functools.lru_cache(maxsize=1)

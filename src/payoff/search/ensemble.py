@@ -37,7 +37,7 @@ class Ensemble:
 
     @torch.no_grad()
     def __init__(self, models: Sequence[Model], sources: Ragged, rule: Rule) -> None:
-        self.members = [(model, model.encode(sources)) for model in models]
+        self.members = [(model, model.memory_of(sources)) for model in models]
         self.sources, self.rule = sources, rule
 
     def decoder(self, width: int) -> Decoder:

@@ -47,7 +47,7 @@ class Scorer:
             index = tree.tensor(places)
             with torch.set_grad_enabled(weights is not None):
                 found = model.output.score(
-                    model.decode(memory, tree),
+                    model.states_of(memory, tree),
                     tree.tensor(tree.node_of_token),
                     tree.tensor(labels[places]),
                     self.priors,

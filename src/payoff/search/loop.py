@@ -30,14 +30,15 @@ class ModelDecoder:
         self, model: Model, memory: Memory, width: int, rule: Rule = LOG_PROB, temperature: float = 1.0
     ) -> None:
         self.source_count, self.device = memory.rows.count, model.device
-        self.output, self.rule = model.output, rule
+        self.output, self.rule, self.arithmetic = model.output, rule, model.arithmetic
         self.projection = model.output.projection(temperature)
-        with torch.no_grad():
+        with torch.no_grad(), model.arithmetic():
             self.state = model.start(memory, width)
 
     def advance(self, parents: Tensor, tokens: Tensor) -> Tensor:
         self.state.reorder(parents)
-        self.hidden = self.state.step(tokens)
+        with self.arithmetic():
+            self.hidden = self.state.step(tokens).to(self.output.weight.dtype)
         logits = self.projection.logits(self.hidden)
         return logits if self.rule.normalised else logits.add_(self.output.shift(self.hidden)[:, None])
 

@@ -3,8 +3,9 @@
 import logging
 from contextlib import closing
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 from payoff.config import Config
 from payoff.data import corpus_files, open_corpus
@@ -12,6 +13,7 @@ from payoff.data.cache import digest, file_version
 from payoff.errors import PayoffError
 from payoff.languages import Langs
 from payoff.metrics import create_metric
+from payoff.models.origins import model_digest
 from payoff.preparation import prepare
 from payoff.study.local import LocalPool
 from payoff.study.plan import Plan, Trial
@@ -34,13 +36,13 @@ class Execution:
 
     def __post_init__(self) -> None:
         first = self.plan.trials[0].config
-        first = first.completed(first.inherited())
-        self.langs = Langs.parse(first.langs or "")
+        self.langs = Langs.parse(first.langs or first.completed(first.inherited()).langs or "")
         self.tests = [_test_set(name, self.langs, first) for name in self.plan.study.test]
         self._wanted: dict[str, tuple[list[str], int | None]] = {
             test.file(): (test.sources, None) for test in self.tests
         } | {self.tests[0].file(beam): (self.tests[0].sources, beam) for beam in self.plan.study.beams}
-        self._versions: dict[str, object] = {}
+        self._metric_versions: dict[str, str] = {}
+        self._corpus_version, self._model_version = cache(self._files_version), cache(model_digest)
         self.outcomes: dict[Trial, Outcome] = {}
         for trial in self.plan.trials:
             if self._can_start(trial) and (result := self._job(trial).finished()):
@@ -59,18 +61,20 @@ class Execution:
             settings[name] = self._metric_version(getattr(config, name))
         if isinstance(start, Result):
             settings["model"]["name"] = start.weights
+        elif config.model.is_trained:
+            settings["model"]["name"] = self._model_version(config.model.name)
         return Job(config, digest(settings), self._wanted)
 
-    def _corpus_version(self, name: str) -> object:
-        if name not in self._versions:
-            self._versions[name] = [file_version(path) for path in corpus_files(name, self.langs)]
-        return self._versions[name]
+    def _files_version(self, corpus: str) -> list[str]:
+        return [file_version(path) for path in corpus_files(corpus, self.langs)]
 
-    def _metric_version(self, spec: object) -> object:
-        if spec not in (None, "perplexity") and repr(spec) not in self._versions:
-            with closing(create_metric(spec, self.langs.target)) as metric:  # type: ignore[arg-type]
-                self._versions[repr(spec)] = metric.fingerprint
-        return self._versions.get(repr(spec), spec)
+    def _metric_version(self, spec: Any) -> str | None:
+        if spec in (None, "perplexity"):
+            return spec
+        if repr(spec) not in self._metric_versions:
+            with closing(create_metric(spec, self.langs.target)) as metric:
+                self._metric_versions[repr(spec)] = metric.fingerprint
+        return self._metric_versions[repr(spec)]
 
     def run(self, jobs: int | None) -> None:
         waiting = [trial for trial in self.plan.trials if trial not in self.outcomes]
@@ -101,15 +105,15 @@ class Execution:
 
     def _prepare(self, trials: list[Trial]) -> None:
         """Once, on all cores; the runs then find it in the cache. A fault in the data ends the study here."""
-        done = set()
-        for config in (trial.config for trial in trials if not trial.start):
+        keys = {"model", "train", "data", "tokenizer", "vocab_size"}
+        distinct = {trial.config.model_dump_json(include=keys): trial.config for trial in trials if not trial.start}
+        lines: dict[str, None] = {}
+        for config in distinct.values():
             inherited = config.inherited()
-            config = config.completed(inherited)
-            key = config.model_dump_json(include={"train", "data", "tokenizer", "vocab_size"})
-            if key not in done:
-                done.add(key)
-                for line in prepare(config, inherited.tokenizer if inherited else None).summary():
-                    log.info("%s", line)
+            prepared = prepare(config.completed(inherited), inherited.tokenizer if inherited else None)
+            lines |= dict.fromkeys(prepared.summary())
+        for line in lines:
+            log.info("%s", line)
 
     def _pool(self, jobs: int | None) -> Pool:
         if self.plan.study.slurm is not None:

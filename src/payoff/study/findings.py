@@ -70,7 +70,7 @@ class Findings:
     """What validation measures; None is perplexity."""
 
     def __post_init__(self) -> None:
-        self._statistics: dict[tuple[Trial, str, str, int | None], Array] = {}
+        self._statistics: dict[tuple[Trial, str, int, int | None], Array] = {}
         self.settings: dict[str, list[Setting]] = {arm: [] for arm in self.plan.study.arms}
         by_folder: dict[object, Setting] = {}
         for trial in self.plan.trials:
@@ -99,7 +99,7 @@ class Findings:
 
     def statistics(self, setting: Setting, test: TestSet, metric: Metric, beam: int | None = None) -> Array:
         """[runs, sentences, k]"""
-        keys = [(trial, test.name, metric.name, beam) for trial in setting.runs]
+        keys = [(trial, test.name, id(metric), beam) for trial in setting.runs]
         for key in keys:
             if key not in self._statistics:
                 self._statistics[key] = metric.statistics(self.segments(key[0], test, beam))

@@ -5,7 +5,8 @@ base: {recipe: thesis}
 seeds: [1, 2, 3]
 arms:
   ce: {objective: ce}
-  mrt: {objective: mrt, start: ce}
+  # MRT is slow and starts from a finished model, so it stops when validation stalls, whatever the budget.
+  mrt: {objective: mrt, start: ce, training: {valid_steps: 200, patience: 5}}
   raml-hamming:
     objective: raml
     reward: hamming

@@ -30,8 +30,9 @@ class LibraryCodec(Codec):
         self.library, self.keyword = library, "text_target" if target else "text"
         separate = getattr(library, "separate_vocabs", False)
         vocabulary = library.target_encoder if separate and target else library.get_vocab()
+        vocabulary = vocabulary | getattr(library, "lang_token_to_id", {})
         names = {number: piece for piece, number in vocabulary.items()}
-        self.pieces = [*SPECIAL_PIECES, *(names.get(number, "<unused>") for number in range(size))]
+        self.pieces = [*SPECIAL_PIECES, *(names.get(number, f"<unused_row_{number}>") for number in range(size))]
         self.unknown = vocabulary.get(library.unk_token)
         added = {token.content for token in library.added_tokens_decoder.values() if token.special}
         special = {*library.all_special_tokens, *added, *getattr(library, "lang_token_to_id", ())}

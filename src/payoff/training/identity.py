@@ -14,7 +14,10 @@ _BUDGETS = ("steps", "minutes", "epochs")
 # The data's fingerprint stands in for where it lies and how it is read.
 _FREE = (
     *("out", "device", "train", "valid", "data.", "reward", "select_by"),
-    *(f"training.{key}" for key in ("chunk_tokens", "checkpoint_steps", "snapshots", "log_steps", "tensorboard")),
+    *(
+        f"training.{key}"
+        for key in ("precision", "chunk_tokens", "checkpoint_steps", "snapshots", "log_steps", "tensorboard")
+    ),
 )
 
 

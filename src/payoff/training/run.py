@@ -13,7 +13,7 @@ from payoff.atomic import write_text
 from payoff.config import Config
 from payoff.data import PreparedData
 from payoff.data.batching import TrainingSet
-from payoff.devices import explaining_memory, keep_freed_memory, without_denormals
+from payoff.devices import explaining_memory, keep_freed_memory, uses_bfloat16, without_denormals
 from payoff.errors import PayoffError
 from payoff.languages import Langs
 from payoff.metrics import Metric, create_metric
@@ -140,6 +140,7 @@ def assemble(config: Config, folder: RunFolder, stack: ExitStack, ranks: Ranks =
         if config.training.lora:
             add_adapters(trained.model, config.training.lora)
         trained.model.to(device)
+        trained.model.bfloat16 = uses_bfloat16(config.training.precision, device)
         objective = _objective(config, trained, data, prepared, reward)
         trainer = Trainer(config, identity, folder, data, trained, objective, validator, ranks)
     if checkpoint:

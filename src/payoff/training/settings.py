@@ -28,6 +28,9 @@ class TrainingSettings(Settings):
     """Adam's decay rates."""
     weight_decay: float = Field(0.0, ge=0)
     """Decoupled weight decay on matrices."""
+    precision: Literal["auto", "float32", "bfloat16"] = "auto"
+    """That of the model's inner products. `auto` is `bfloat16` on a GPU that has it. Weights, log-probabilities
+    and rewards are always in float32."""
     clip: float | None = Field(1.0, gt=0)
     """The largest gradient norm; null for no clipping."""
     accumulate: int = Field(1, ge=1)

@@ -2,6 +2,8 @@
 
 import json
 from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
@@ -10,6 +12,7 @@ from torch import nn
 
 from payoff.errors import PayoffError
 from payoff.huggingface import import_transformers, quietly
+from payoff.languages import Langs
 from payoff.models.pretrained.families import frame_of, langs_of, set_languages
 from payoff.models.pretrained.flat import FLAT_BODIES
 from payoff.models.pretrained.model import DROPOUT_KEYS, Pretrained, body_of
@@ -32,8 +35,9 @@ _PROBES = "a house by the old road", "a man"
 
 
 def load_pretrained(name: str, asked_langs: str | None, prefix: str | None) -> TrainedModel:
-    transformers = import_transformers()
-    with quietly(f"Can't load {name}, as a folder or from the Hugging Face hub"):
+    absent = "" if Path(name).exists() else f"There is no folder {name}. "
+    transformers = import_transformers(f"{absent}A Hugging Face model")
+    with quietly(f"{absent}Can't load {name} as a Hugging Face model"):
         if "auto_map" in (values := transformers.PreTrainedConfig.get_config_dict(name)[0]) and (
             values.get("model_type") not in transformers.CONFIG_MAPPING
         ):
@@ -52,9 +56,14 @@ def load_pretrained(name: str, asked_langs: str | None, prefix: str | None) -> T
     if report["missing_keys"]:
         raise PayoffError(f"{name} lacks some of its weights, such as {min(report['missing_keys'])}.")
 
-    architecture = _architecture(name, library.eval(), tokenizer, prefix)
+    with quietly(f"payoff can't run {name}, a {config.model_type} model"):
+        return _adopted(name, library.eval(), tokenizer, langs, prefix)
+
+
+def _adopted(name: str, library: Any, tokenizer: Any, langs: Langs, prefix: str | None) -> TrainedModel:
+    config, architecture = library.config, _architecture(name, library, tokenizer, prefix)
     sizes = (
-        library.get_encoder().get_input_embeddings().num_embeddings,
+        library.get_input_embeddings().num_embeddings,
         library.get_submodule(architecture.head).out_features,
     )
     own_tokenizer = LibraryTokenizer.of(tokenizer, sizes)
@@ -62,15 +71,19 @@ def load_pretrained(name: str, asked_langs: str | None, prefix: str | None) -> T
     settings = PretrainedSettings(prefix=prefix, dropout=dropout, library=architecture)
     # The length limit, three times the source's, must fit a table of positions.
     longest = min(_LONGEST_SOURCE, (getattr(config, "max_position_embeddings", None) or 10**6) // 3 - 5)
-    model = Blueprint(settings, own_tokenizer, langs, longest).build().eval()
+    blueprint = Blueprint(settings, own_tokenizer, langs, longest)
+    model = blueprint.build().eval()
     assert isinstance(model, Pretrained)
     model.library.load_state_dict(library.state_dict())
     for driver in _drivers(config.model_type):
         architecture.driver = driver
         model.body = body_of(model.library, architecture, dropout)
-        if _agrees(model, library, own_tokenizer):
-            return TrainedModel(Blueprint(settings, own_tokenizer, langs, longest), model)
-    raise PayoffError(f"payoff can't reproduce the scores of {name}: its output layer is not a linear one.")
+        with suppress(*(() if driver == "uncached" else (Exception,))):
+            if _agrees(model, library, own_tokenizer):
+                return TrainedModel(blueprint, model)
+    raise PayoffError(
+        f"payoff can't reproduce the scores of {name}: its decoder or its output layer is of an unusual kind."
+    )
 
 
 def _drivers(model_type: str) -> Iterator[Literal["flat", "cached", "uncached"]]:

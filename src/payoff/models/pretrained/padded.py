@@ -1,11 +1,13 @@
 """Any other sequence-to-sequence model, through its own forward pass on padded rows."""
 
+import inspect
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from payoff.errors import PayoffError
 from payoff.models.base import Body, Memory, StepState
 from payoff.models.tree import Tree
 from payoff.ops.layout import Grouping
@@ -17,6 +19,7 @@ class PaddedBody(Body):
 
     def __init__(self, library: Any, head: str, cached: bool) -> None:
         self.library, self.head, self.cached = library, library.get_submodule(head), cached
+        self.cache_keyword = "cache" if "cache" in inspect.signature(library.forward).parameters else "past_key_values"
 
     @property
     def device(self) -> torch.device:
@@ -24,11 +27,20 @@ class PaddedBody(Body):
 
     def encode(self, sources: Ragged) -> Memory:
         tokens, rows = self._flatten(sources)
+        self.require_positions(rows.width)
         mask = _mask(rows)
         padded = rows.pad(tokens).masked_fill(mask == 0, getattr(self.library.config, "pad_token_id", None) or 0)
         encoded = self.library.get_encoder()(input_ids=padded, attention_mask=mask, return_dict=True)
         self.encoding_class = type(encoded)
         return Memory(rows, (encoded.last_hidden_state,))
+
+    def require_positions(self, length: int) -> None:
+        limit = getattr(self.library.config, "max_position_embeddings", None)
+        if limit and length > limit:
+            raise PayoffError(
+                f"This {self.library.config.model_type} model has {limit} positions, and a sentence or its translation "
+                "needs more. Use shorter sentences, or in training a lower data.max_length."
+            )
 
     def run(self, memory: Memory, source: Tensor, tokens: Tensor, **options: Any) -> tuple[Tensor, Any]:
         """The head's input [R, L, E], and the library's output. The head itself gets no rows: the loss fuses it."""
@@ -52,6 +64,7 @@ class PaddedBody(Body):
         """Runs the path to each leaf. The last result is every node's row and column."""
         leaves = np.setdiff1d(np.arange(len(tree)), tree.parent[tree.depth > 0])
         paths: Array = tree.ancestors[leaves]
+        self.require_positions(paths.shape[1])
         row = np.empty(len(tree), int)
         row[paths] = np.arange(len(leaves))[:, None]
         states, output = self.run(memory, tree.tensor(tree.source[leaves]), tree.tensor(tree.token[paths]), **options)
@@ -82,11 +95,11 @@ class _State(StepState):
 
     def step(self, tokens: Tensor) -> Tensor:
         self.prefixes = torch.cat([self.prefixes, tokens[:, None]], dim=1)
+        self.body.require_positions(self.prefixes.shape[1])
         if not self.body.cached:
             return self.body.run(self.memory, self.rows.source, self.prefixes)[0][:, -1]
-        states, output = self.body.run(
-            self.memory, self.rows.source, tokens[:, None], use_cache=True, past_key_values=self.cache
-        )
+        options = {"use_cache": True, self.body.cache_keyword: self.cache}
+        states, output = self.body.run(self.memory, self.rows.source, tokens[:, None], **options)
         self.cache = output.past_key_values
         return states[:, -1]
 
