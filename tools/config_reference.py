@@ -8,7 +8,7 @@ from payoff.models.presets import ARCHITECTURES, PRESETS
 from payoff.objectives import OBJECTIVES, objective_class
 from payoff.search.options import SearchOptions
 from payoff.settings import Settings
-from payoff.study.plan import Arm, Study
+from payoff.study.definition import Arm, Study
 from payoff.text import TokenizerSettings
 from payoff.training.settings import TrainingSettings
 
@@ -39,10 +39,10 @@ def table(title: str, kind: type[Settings], prefix: str = "") -> str:
     for name, field in kind.model_fields.items():
         if field.description:
             default = getattr(field.default, "name", field.default)
-            default = default["name"] if isinstance(default, dict) else default
+            default = default.get("name") if isinstance(default, dict) else default
             shown = (
                 ""
-                if field.is_required() or default in (None, [], {}, [{}])
+                if field.is_required() or default in (None, [], [{}])
                 else f"`{default if isinstance(default, str) else json.dumps(default)}`"
             )
             rows.append(

@@ -38,7 +38,7 @@ def compare(
 ) -> "Report":
     """Runs or continues a study, given as a file, a name or a dict. Keywords are its keys, or settings for its base."""
     from payoff.study import compare
-    from payoff.study.plan import read_study
+    from payoff.study.definition import read_study
 
     if jobs is not None and jobs < 1:
         raise PayoffError(f"jobs must be at least 1, not {jobs}.")

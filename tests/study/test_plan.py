@@ -3,7 +3,8 @@ from pathlib import Path
 import pytest
 
 from payoff import PayoffError
-from payoff.study.plan import plan_study, read_study
+from payoff.study.definition import read_study
+from payoff.study.plan import plan_study
 
 STUDY = """
 base: {langs: de-en, train: data/train, valid: data/valid, model: cgru-small, steps: 4000}

@@ -67,6 +67,19 @@ def test_a_changed_setting_or_corpus_never_passes_for_the_finished_run(small_stu
     assert "data has changed" in payoff.compare(small_study, **settings, steps=6).failed[0]["cause"]
 
 
+def test_a_changed_reward_is_noticed_where_only_the_study_sees_its_code(small_study, started, tmp_path, monkeypatch):
+    def reward(hypotheses):
+        return [0] * len(hypotheses)
+
+    version = "first"
+    monkeypatch.setattr("payoff.metrics.user._code_digest", lambda code: "unknown" if started else version)
+    settings = {"out": tmp_path, "seeds": 1, "objective": "raml", "reward": reward}
+    assert not payoff.compare(small_study, **settings).failed
+    started.clear()
+    version = "second"
+    assert "code:second" in payoff.compare(small_study, **settings).failed[0]["cause"]
+
+
 def test_failed_runs_are_shown_and_the_rest_go_on(small_study, tmp_path, command):
     (tmp_path / "bad.py").write_text(
         "import os\n"

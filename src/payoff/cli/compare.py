@@ -28,7 +28,7 @@ def compare(
     """Train several arms with several seeds, and report whether any beats the first."""
     from payoff.report.texts import terminal_table
     from payoff.study import compare
-    from payoff.study.plan import read_study
+    from payoff.study.definition import read_study
 
     flags = options.given(langs=langs, train=train, valid=valid, test=test, model=model, device=device)
     chosen, out = read_study(study, flags, overrides or []), out.expanduser()

@@ -7,6 +7,8 @@ import numpy as np
 
 from payoff.ragged import Array
 
+BARS = "Lines are means over seeds, and bars reach from the lowest seed to the highest."
+
 
 class Figure(NamedTuple):
     """A table's number: as it is printed, and as JSON has it."""

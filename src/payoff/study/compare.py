@@ -13,10 +13,11 @@ from payoff.metrics import create_metric
 from payoff.report.document import Cell, Document, Table, number
 from payoff.report.page import as_html, drawings
 from payoff.report.texts import as_latex, as_markdown, as_plain, as_terminal
+from payoff.study.definition import Study
 from payoff.study.execution import Execution
 from payoff.study.findings import Findings
 from payoff.study.folder import holding_study, require_study
-from payoff.study.plan import Study, describe, plan_study, shown
+from payoff.study.plan import describe, plan_study, shown
 from payoff.study.sections import study_document
 
 log = logging.getLogger(__name__)

@@ -21,6 +21,8 @@ from payoff.study.trial import Job, Outcome, Result, TestSet, log_file
 
 log = logging.getLogger(__name__)
 
+_METRIC_KEYS = ("reward", "select_by")
+
 
 class Pool(Protocol):
     def has_room(self) -> bool: ...
@@ -57,13 +59,14 @@ class Execution:
         settings = config.model_dump(mode="json", exclude={"out", "device"}, exclude_unset=True)
         settings["train"] = [(self._corpus_version(item.corpus), item.weight) for item in config.train]
         settings["valid"] = [self._corpus_version(name) for name in config.valid]
-        for name in ("reward", "select_by"):
+        for name in _METRIC_KEYS:
             settings[name] = self._metric_version(getattr(config, name))
         if isinstance(start, Result):
             settings["model"]["name"] = start.weights
         elif config.model.is_trained:
             settings["model"]["name"] = self._model_version(config.model.name)
-        return Job(config, digest(settings), self._wanted)
+        known = {name: settings[name] for name in _METRIC_KEYS if settings[name] not in (None, "perplexity")}
+        return Job(config, digest(settings), self._wanted, known)
 
     def _files_version(self, corpus: str) -> list[str]:
         return [file_version(path) for path in corpus_files(corpus, self.langs)]

@@ -12,7 +12,8 @@ from payoff.metrics.bootstrap import resampled_sums
 from payoff.metrics.evaluation import DEFAULT_SEED
 from payoff.objectives.rewarding import segments_of
 from payoff.ragged import Array
-from payoff.study.plan import Plan, Point, Trial
+from payoff.study.definition import Point
+from payoff.study.plan import Plan, Trial
 from payoff.study.significance import Difference, Runs, compare_runs, corrected
 from payoff.study.trial import Outcome, Result, TestSet, translations_file
 from payoff.training.folder import RunFolder
@@ -86,6 +87,10 @@ class Findings:
     @property
     def selector_name(self) -> str:
         return self.selector.name if self.selector else "perplexity"
+
+    def place(self, arm: str) -> int:
+        """It picks the arm's colour in every plot."""
+        return list(self.settings).index(arm)
 
     def _best(self, settings: list[Setting]) -> Setting | None:
         """A setting that fails with some seeds can't win on the others."""

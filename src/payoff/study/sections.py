@@ -1,31 +1,36 @@
 """The report on a study, section by section."""
 
-from collections.abc import Iterator
-from typing import Any
-
 import numpy as np
 
 from payoff.report.differences import marked_differences, words
-from payoff.report.document import Cell, Document, Example, Figure, Line, Plot, Section, Table, mean_and_spread, number
+from payoff.report.document import (
+    BARS,
+    Cell,
+    Document,
+    Example,
+    Figure,
+    Line,
+    Plot,
+    Section,
+    Table,
+    mean_and_spread,
+    number,
+)
 from payoff.study.curves import learning_curve
-from payoff.study.findings import Findings, Setting, ancestry
-from payoff.study.plan import describe, short_key, shown
+from payoff.study.findings import Findings, ancestry
+from payoff.study.grids import grid_section
+from payoff.study.plan import describe
 from payoff.study.verdict import digits_for, p_text, verdict
 from payoff.training.folder import RunFolder
 
 _LENGTH_GROUPS, _EXAMPLES = 5, 3
 _SPREAD = "Figures are the mean ± the standard deviation over seeds."
-_BARS = "Lines are means over seeds, and bars reach from the lowest seed to the highest."
 
 
 def study_document(findings: Findings, name: str) -> Document:
-    parts = (_results, _grids, _learning, _by_length, _by_beam, _sentences) if findings.chosen else ()
+    parts = (_results, grid_section, _learning, _by_length, _by_beam, _sentences) if findings.chosen else ()
     sections = [section for part in (_failures, *parts) if (section := part(findings))]
     return Document(f"Study {name}", verdict(findings), sections)
-
-
-def _colour(findings: Findings, arm: str) -> int:
-    return list(findings.settings).index(arm)
 
 
 def _failures(findings: Findings) -> Section | None:
@@ -72,73 +77,6 @@ def _results(findings: Findings) -> Section:
     return Section("Results", text, tables)
 
 
-def _grids(findings: Findings) -> Section | None:
-    metric, tables = findings.metrics[0], []
-    for arm, settings in findings.settings.items():
-        if len(settings) > 1:
-            rows: list[list[Cell]] = [
-                [
-                    *map(shown, setting.point.values()),
-                    number(len(setting.runs), "d"),
-                    mean_and_spread(setting.valid, digits_for(findings.selector)),
-                    *(
-                        mean_and_spread(
-                            findings.scores(setting, test, metric) if setting.runs else np.zeros(0), digits_for(metric)
-                        )
-                        for test in findings.tests
-                    ),
-                    "chosen" if setting is findings.chosen.get(arm) else "",
-                ]
-                for setting in settings
-            ]
-            tests = [f"{metric.name} on {test.name}" for test in findings.tests]
-            header = [*map(short_key, settings[0].point), "Seeds", f"Validation {findings.selector_name}", *tests, ""]
-            tables.append(Table(f"The grid of {arm}", header, rows))
-    text = f"Validation data chooses; test scores are only shown. {_BARS}"
-    return Section("Settings", text, tables, list(_grid_plots(findings))) if tables else None
-
-
-def _grid_plots(findings: Findings) -> Iterator[Plot]:
-    """For each arm, the score against the numeric setting of which it has the most values."""
-    finished = {arm: [setting for setting in own if setting.runs] for arm, own in findings.settings.items()}
-    axes = {arm: key for arm, settings in finished.items() if (key := _axis(settings))}
-    metric, test = findings.metrics[0], findings.tests[0]
-    measures: dict[str, Any] = {
-        f"validation {findings.selector_name}": lambda setting: setting.valid,
-        f"test {metric.name}": lambda setting: findings.scores(setting, test, metric),
-    }
-    for place, key in enumerate(dict.fromkeys(axes.values()), 1):
-        groups: dict[tuple[str, str], list[Setting]] = {}
-        for arm in (arm for arm, own in axes.items() if own == key):
-            for setting in sorted(finished[arm], key=lambda setting: setting.point[key]):
-                others = describe({name: value for name, value in setting.point.items() if name != key})
-                groups.setdefault((arm, others), []).append(setting)
-        name = short_key(key).replace("tau", "τ")
-        for label, measure in measures.items():
-            lines = [
-                Line(
-                    f"{arm} {others}".strip(),
-                    [s.point[key] for s in own],
-                    list(map(measure, own)),
-                    _colour(findings, arm),
-                )
-                for (arm, others), own in groups.items()
-            ]
-            for arm, setting in findings.chosen.items():
-                if axes.get(arm) != key:
-                    objective = next(iter(setting.runs)).config.objective
-                    fixed = getattr(objective, key.removeprefix("objective."), None)
-                    x = [fixed] if isinstance(fixed, int | float) else []
-                    lines.append(Line(arm, x, [measure(setting)], _colour(findings, arm), level=not x))
-            yield Plot(f"grid{place}-{label.split()[0]}", f"{label.capitalize()} against {name}", name, label, lines)
-
-
-def _axis(settings: list[Setting]) -> str | None:
-    values = {key: [setting.point[key] for setting in settings] for key in (settings[0].point if settings else ())}
-    counts = {key: len(set(own)) for key, own in values.items() if all(type(value) in (int, float) for value in own)}
-    return max((key for key, count in counts.items() if count > 1), key=counts.__getitem__, default=None)
-
-
 def _learning(findings: Findings) -> Section:
     label, plots = f"validation {findings.selector_name}", []
     for name, field, unit in (("updates", "step", 1), ("minutes", "train_seconds", 60)):
@@ -148,7 +86,7 @@ def _learning(findings: Findings) -> Section:
                 sum(RunFolder(run.path).read_metrics()[-1][field] for run in ancestry(trial)) for trial in setting.runs
             ]
             x, y = learning_curve(setting.logs, field, "valid_score")
-            lines.append(Line(arm, ((x + np.mean(before)) / unit).tolist(), y, _colour(findings, arm)))
+            lines.append(Line(arm, ((x + np.mean(before)) / unit).tolist(), y, findings.place(arm)))
         plots.append(Plot(f"learning-{name}", f"Against {name} of training", name, label, lines, zoom=True))
 
     rows: list[list[Cell]] = []
@@ -171,7 +109,7 @@ def _learning(findings: Findings) -> Section:
         )
     header = ["Arm", "Updates", "Best at", "Minutes a run", "Sources/s", "Runs in all", "Minutes in all"]
     note = "Training time only, and without that of an arm's start. The last two columns cover the whole grid."
-    text = f"{_BARS} An arm with a start is drawn after it."
+    text = f"{BARS} An arm with a start is drawn after it."
     return Section("Learning and cost", text, [Table("Cost", header, rows, note)], plots)
 
 
@@ -187,7 +125,7 @@ def _by_length(findings: Findings) -> Section:
     for arm, setting in findings.chosen.items():
         statistics = findings.statistics(setting, test, metric)
         scores = [metric.aggregate(statistics[:, group].sum(1)) for group in groups]
-        lines.append(Line(arm, list(range(len(groups))), scores, _colour(findings, arm)))
+        lines.append(Line(arm, list(range(len(groups))), scores, findings.place(arm)))
         rows.append([arm, *(mean_and_spread(own, digits_for(metric)) for own in scores)])
         ratios.append([arm, *(mean_and_spread(findings.length_ratios(setting, own), 3) for own in findings.tests)])
     note = f"Sentences in each group: {', '.join(str(len(group)) for group in groups)}."
@@ -216,7 +154,7 @@ def _by_beam(findings: Findings) -> Section | None:
     scores, ratios = [], []
     rows: list[list[Cell]] = []
     for arm, setting in findings.chosen.items():
-        colour = _colour(findings, arm)
+        colour = findings.place(arm)
         scores.append(Line(arm, places, [findings.scores(setting, test, metric, beam) for beam in beams], colour))
         ratios.append(Line(arm, places, [findings.length_ratios(setting, test, beam) for beam in beams], colour))
         rows.append([arm, *(mean_and_spread(own, digits_for(metric)) for own in scores[-1].y)])

@@ -82,6 +82,7 @@ class Job:
     key: str
     wanted: dict[str, tuple[list[str], int | None]]
     """By file name: the sources to translate, and the beam."""
+    fingerprints: dict[str, str] = field(default_factory=dict)
 
     @property
     def path(self) -> Path:
@@ -114,7 +115,7 @@ class Job:
         old = Result.read(self.path)
         if old and old.key == self.key:
             return old
-        done = run.train(self.config)
+        done = run.train(self.config, self.fingerprints)
         weights = model_digest(done.path) or ""
         kept = old.translations if old and old.weights == weights else []
         result = Result(self.key, weights, done.best_step, done.best, kept)

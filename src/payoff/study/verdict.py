@@ -6,7 +6,8 @@ from payoff.study.plan import describe
 
 
 def digits_for(metric: Metric | None) -> int:
-    return 2 if metric is None or 1 < metric.range[1] - metric.range[0] <= 1000 or metric.name == "ter" else 4
+    """A user's reward has no known scale, and is often within 0 and 1."""
+    return 2 if metric is None or (metric.range[0] >= 0 and metric.range[1] > 1) else 4
 
 
 def p_text(p_value: float) -> str:

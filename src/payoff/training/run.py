@@ -1,6 +1,7 @@
 """From a configuration to a trained model."""
 
 import logging
+from collections.abc import Mapping
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -66,7 +67,8 @@ class Run:
         return Translator.load([self.path], device)
 
 
-def train(config: Config) -> Run:
+def train(config: Config, fingerprints: Mapping[str, str] | None = None) -> Run:
+    """`fingerprints` of `reward` and `select_by` come from a process that sees their code, where this one may not."""
     if not config.out:
         raise PayoffError("Name the run's folder with --out.")
     folder = RunFolder(config.out)
@@ -74,7 +76,7 @@ def train(config: Config) -> Run:
     with ExitStack() as stack:
         stack.enter_context(without_denormals())  # First, so that torch's threads inherit it as they start.
         ranks = stack.enter_context(joined_ranks())
-        state = assemble(config, folder, stack, ranks).run()
+        state = assemble(config, folder, stack, ranks, fingerprints).run()
         ranks.gather(None)  # The model is in place before any rank returns.
     if state.collapse:
         raise PayoffError(
@@ -88,7 +90,13 @@ def train(config: Config) -> Run:
     return Run(folder.path, state.step, state.best_step, state.best, ranks.leads)
 
 
-def assemble(config: Config, folder: RunFolder, stack: ExitStack, ranks: Ranks = Ranks()) -> Trainer:
+def assemble(
+    config: Config,
+    folder: RunFolder,
+    stack: ExitStack,
+    ranks: Ranks = Ranks(),
+    fingerprints: Mapping[str, str] | None = None,
+) -> Trainer:
     """Takes the folder and builds the trainer, at the checkpoint if there is one. `stack` owns what stays open."""
     device = ranks.device(config.device)
     # A run continues from its own folder, whatever has become of the model that it started from.
@@ -118,7 +126,7 @@ def assemble(config: Config, folder: RunFolder, stack: ExitStack, ranks: Ranks =
         data=prepared.fingerprint,
         reward=reward.fingerprint,
         select_by=selector.fingerprint if selector else None,
-    )
+    ) | dict(fingerprints or {})
 
     ranks.by_leader(lambda: stack.enter_context(folder.held()))
     checkpoint = folder.read_checkpoint()
