@@ -9,6 +9,7 @@ from transformers.models.nllb.tokenization_nllb import FAIRSEQ_LANGUAGE_CODES as
 import payoff
 from payoff import PayoffError
 from payoff.languages import pick_language
+from payoff.models.origins import load_model
 from payoff.symbols import EOS, FIRST_ORDINARY
 
 
@@ -56,6 +57,16 @@ def test_t5_takes_the_pairs_that_it_was_taught_or_a_prefix(family, tmp_path, qui
         payoff.load(folder, langs="de-en")
     run = payoff.train(**quick, model={"name": folder, "prefix": "to English: "}, steps=1, out=tmp_path / "run")
     assert run.load().models[0].settings.prefix == "to English: "
+
+
+def test_the_commands_take_a_model_as_it_came(family, command, corpus, tmp_path, monkeypatch):
+    translated = command("translate", family("nllb"), "--langs", "de-en", stdin="Der Hund.\n\n")
+    assert translated.out.splitlines() == [*payoff.load(family("nllb"), langs="de-en").translate(["Der Hund."]), ""]
+
+    trained = load_model(family("marian"))
+    monkeypatch.setattr("payoff.models.pretrained.loading.load_pretrained", lambda name, langs, prefix: trained)
+    assert command("score", "someone/model", "--corpus", corpus / "valid", "-o", tmp_path / "scores").status == 0
+    assert len((tmp_path / "scores").read_text().splitlines()) == 20
 
 
 def test_marians_targets_get_the_target_tokenizer(family):

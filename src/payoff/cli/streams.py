@@ -91,6 +91,6 @@ def writing(output: str, inputs: Iterable[str | Path]) -> Iterator[IO[str]]:
 
 
 def files_of_models(models: Iterable[str]) -> list[Path]:
-    from payoff.models.storage import model_folder
-
-    return [file for model in models for file in model_folder(model).iterdir()]
+    """A hub name has none."""
+    folders = [folder for model in models for folder in (Path(model).expanduser(), Path(model, "model").expanduser())]
+    return [file for folder in folders if folder.is_dir() for file in folder.iterdir()]
