@@ -16,6 +16,11 @@ from payoff.data.demo import generate
 Finished = namedtuple("Finished", "status out err")
 
 
+def pytest_collection_modifyitems(items):
+    """The slowest file starts first, so that parallel workers end together."""
+    items.sort(key=lambda item: item.path.name != "test_installed.py")
+
+
 @pytest.fixture(scope="session")
 def real_data():
     """The folder of real corpora. Tests that use it are skipped without it."""

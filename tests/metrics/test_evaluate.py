@@ -46,7 +46,12 @@ def test_the_bootstrap_equals_sacrebleus(draws_at_once, monkeypatch):
 
 
 def test_a_system_does_not_differ_from_itself():
-    results = evaluate({"a": SYSTEMS["base"], "b": SYSTEMS["base"]}, REFERENCES, list(metrics.METRICS), resamples=50)
+    results = evaluate(
+        {"a": SYSTEMS["base"], "b": SYSTEMS["base"]},
+        REFERENCES,
+        [name for name in metrics.METRICS if name != "similarity"],
+        resamples=50,
+    )
     assert [result.p_value for result in results] == [None] * 8 + [1] * 8
 
 

@@ -7,8 +7,10 @@ import pytest
 from payoff.errors import PayoffError
 from payoff.metrics import METRICS, Segments, create_metric
 
+WITH_REFERENCES = [name for name in METRICS if name != "similarity"]
 
-@pytest.fixture(params=[*METRICS, "0.7*chrf + 0.3*ter"])
+
+@pytest.fixture(params=[*WITH_REFERENCES, "0.7*chrf + 0.3*ter"])
 def metric(request):
     return create_metric(request.param)
 
@@ -113,7 +115,7 @@ def test_a_built_in_metric_is_taken_as_it_is():
 
 
 def test_fingerprints_follow_settings_and_not_versions():
-    fingerprints = [create_metric(spec).fingerprint for spec in [*METRICS, "chrf(beta=1)", "2*chrf", "3*chrf"]]
+    fingerprints = [create_metric(spec).fingerprint for spec in [*WITH_REFERENCES, "chrf(beta=1)", "2*chrf", "3*chrf"]]
     assert len(set(fingerprints)) == len(fingerprints)
     assert not any("version" in fingerprint for fingerprint in fingerprints)
 

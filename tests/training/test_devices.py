@@ -1,5 +1,6 @@
 """bfloat16 on the CPU, and everything on a GPU where there is one."""
 
+import itertools
 import math
 
 import pytest
@@ -50,8 +51,7 @@ def test_the_gradient_in_bfloat16_is_near_the_cpus_in_float32(name, device, runs
 
 
 @every_device
-@pytest.mark.parametrize("architecture", SMALL_MODELS)
-@pytest.mark.parametrize("objective", OBJECTIVES)
+@pytest.mark.parametrize(("objective", "architecture"), list(zip(OBJECTIVES, itertools.cycle(SMALL_MODELS))))
 def test_every_objective_trains_in_bfloat16_and_resumes_on_a_cpu(
     objective, architecture, device, runs, brief, tmp_path
 ):

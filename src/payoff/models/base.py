@@ -98,7 +98,7 @@ class Body(ABC):
 
 class Model(nn.Module, Body):
     output: OutputLayer
-    bfloat16 = False
+    mixed_precision = False
     """Whether the body's products are in bfloat16. Weights, the output layer and scores stay in float32."""
 
     def __init__(self, settings: ModelSettings, vocabulary: Vocabulary) -> None:
@@ -111,7 +111,7 @@ class Model(nn.Module, Body):
 
     def arithmetic(self) -> AbstractContextManager[Any]:
         """Search and the objectives call the body within this."""
-        return torch.autocast(self.device.type, torch.bfloat16) if self.bfloat16 else nullcontext()
+        return torch.autocast(self.device.type, torch.bfloat16) if self.mixed_precision else nullcontext()
 
     def memory_of(self, sources: Ragged) -> Memory:
         with self.arithmetic():

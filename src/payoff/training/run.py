@@ -148,7 +148,7 @@ def assemble(
         if config.training.lora:
             add_adapters(trained.model, config.training.lora)
         trained.model.to(device)
-        trained.model.bfloat16 = uses_bfloat16(config.training.precision, device)
+        trained.model.mixed_precision = uses_bfloat16(config.training.precision, device)
         objective = _objective(config, trained, data, prepared, reward)
         trainer = Trainer(config, identity, folder, data, trained, objective, validator, ranks)
     if checkpoint:
