@@ -1,9 +1,12 @@
 """How close a translation's meaning is to its source's, by multilingual sentence embeddings. It needs no reference.
 
-A copy of the source has the closest embedding of all, and padding costs little, so both are penalised:
+An embedding comes closer with each word that is left untranslated or said twice, so training finds those first:
 
-score = 100 × max(cosine, 0) × (1 - copied²) × exp(-excess length)
+score = 100 × max(cosine, 0) × (1 - copied²) × (1 - wasted) × exp(-excess length)
 """
+
+import re
+from collections import Counter
 
 import numpy as np
 
@@ -15,6 +18,7 @@ from payoff.ragged import Array
 
 DEFAULT_MODEL = "sentence-transformers/LaBSE"
 _ORDER = 4
+_WORD = re.compile(r"[^\W\d_]{3,}")
 _FREE_RATIO, _FREE_TOKENS = 1.5, 3
 
 
@@ -24,6 +28,23 @@ def copied_share(hypothesis: str, source: str) -> float:
     order = min(_ORDER, len(own))
     runs = [own[start : start + order] for start in range(len(own) - order + 1)] if own else []
     return sum(run in other for run in runs) / max(len(runs), 1)
+
+
+def wasted_share(hypothesis: str, source: str) -> float:
+    """The share of its letters in untranslated words, and in more repeated words than the source has.
+
+    A word with a capital in the source may be a name, which is rightly kept.
+    """
+    own, other = _WORD.findall(hypothesis.casefold()), _WORD.findall(source)
+    common = {word.casefold() for word in other if word.islower()}
+    untranslated = sum(len(word) for word in own if word in common)
+    repeated = _repeated_letters(own) - _repeated_letters([word.casefold() for word in other])
+    return min((untranslated + max(repeated, 0)) / max(sum(map(str.isalpha, hypothesis)), 1), 1)
+
+
+def _repeated_letters(words: list[str]) -> int:
+    """Articles and the like recur in any text, so only longer words count."""
+    return sum(len(word) * (count - 1) for word, count in Counter(words).items() if len(word) > 5)
 
 
 def length_factors(lengths: Array, source_lengths: Array) -> Array:
@@ -63,5 +84,5 @@ class Similarity(SentenceMetric):
             return scores
         tokens = self._embedder.tokenizer(texts.tolist(), add_special_tokens=False, verbose=False).input_ids
         lengths = np.array(list(map(len, tokens)))
-        copied = np.array(list(map(copied_share, hypotheses, sources)))
-        return scores * (1 - copied**2) * length_factors(lengths[own], lengths[other])
+        copied, wasted = (np.array(list(map(share, hypotheses, sources))) for share in (copied_share, wasted_share))
+        return scores * (1 - copied**2) * (1 - wasted) * length_factors(lengths[own], lengths[other])
