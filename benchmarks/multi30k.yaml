@@ -30,7 +30,7 @@ arms:
     start: ce
     steps: 600
     training: {valid_steps: 150}
-    grid: {training.learning_rate: [1.0e-4, 5.0e-4]}
+    grid: {training.learning_rate: 5.0e-4}  # It beat 1e-4 on validation data, with the first seed.
   ce-longer:
     objective: {name: ce, label_smoothing: 0}
     start: ce
