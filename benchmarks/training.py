@@ -121,7 +121,9 @@ def raml_costs(work: Path, corpora: dict, model: str, steps: int) -> list[float]
     """Updates on the same sources take turns in one process, so that drift in the machine cancels."""
     with ExitStack() as stack, without_denormals():
         trainers = []
-        for number, objective in enumerate(["ce", "raml", {"name": "raml", "samples": 3}]):
+        for number, objective in enumerate(
+            ["ce", *({"name": "raml", "tau": 0.7, "samples": count} for count in (1, 3))]
+        ):
             config = load_config(None, corpora | {"model": model, "objective": objective, "device": "cpu"})
             trainers.append(assemble(config, RunFolder(work / f"{model}-{number}"), stack))
         ratios = []

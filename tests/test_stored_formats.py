@@ -34,6 +34,6 @@ def test_a_stored_study_reports_as_it_did_with_no_more_training(tmp_path, monkey
     expected = json.loads(Path("study/report.json").read_bytes())
     report = payoff.compare("study.yaml", out="study")
     assert report.results["runs"] == expected["runs"]
-    assert report.results["tables"][0]["rows"][0][3]["runs"] == pytest.approx(
-        expected["tables"][0]["rows"][0][3]["runs"]
-    )
+    found, stored = (own["tables"][0] for own in (report.results, expected))
+    scores = [table["rows"][0][table["columns"].index("chrf")]["runs"] for table in (found, stored)]
+    assert scores[0] == pytest.approx(scores[1])

@@ -55,7 +55,7 @@ def test_the_tables_scores_are_sacrebleus(report):
     references = (folder.parent / "test.en").read_text("utf-8").splitlines()
     outputs = [(folder / f"runs/ce/seed-{seed}/translations/{name}").read_text("utf-8").splitlines() for seed in (1, 2)]
     expected = [sacrebleu.corpus_bleu(lines, [references]).score for lines in outputs]
-    assert results["tables"][0]["rows"][0][3]["runs"] == pytest.approx(expected)
+    assert results["tables"][0]["rows"][0][1]["runs"] == pytest.approx(expected)
 
 
 def test_names_stay_text_in_the_terminal_markdown_and_latex(report):

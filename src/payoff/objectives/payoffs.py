@@ -24,7 +24,7 @@ class Targets(NamedTuple):
 
 
 class PayoffSettings(Settings):
-    tau: float = Field(0.7, ge=0, le=10)
+    tau: float = Field(0.85, ge=0, le=10)
     """The thesis's τ. 0 leaves the references as they are."""
     samples: int | None = Field(None, ge=1, le=1000)
     """Targets drawn for each reference: by default 1, or 2 where the reward weighs them."""

@@ -65,8 +65,8 @@ def _results(findings: Findings) -> Section:
                         Figure("" if one.corrected_p is None else p_text(one.corrected_p), one.corrected_p),
                         one.verdict,
                     ]
-                rows.append([arm, describe(setting.point), number(len(setting.runs), "d"), scores, *cells])
-            header = ["Arm", "Setting", "Seeds", metric.name, "Difference", "95% interval", "p", "Verdict"]
+                rows.append([arm, scores, *cells, number(len(setting.runs), "d"), describe(setting.point)])
+            header = ["Arm", metric.name, "Difference", "95% interval", "p", "Verdict", "Seeds", "Setting"]
             note = f"{len(test.pairs):,} sentences; {metric.signature}"
             tables.append(Table(f"{metric.name} on {test.name}", header, rows, note))
     text = (
