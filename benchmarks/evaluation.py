@@ -1,19 +1,13 @@
-"""Times `payoff evaluate` beside the `sacrebleu` command, and rewards beside sacreBLEU's `sentence_score`.
+"""`payoff evaluate` beside the `sacrebleu` command, and rewards beside sacreBLEU's `sentence_score`."""
 
-python benchmarks/evaluation.py --reference newstest2017.en systems/*.sgm
-"""
-
-import argparse
 import random
-import subprocess
 import sys
-import tempfile
-import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
 import numpy as np
+from measuring import Row, corpus, run, seconds, write_lines
 from sacrebleu import BLEU, CHRF, TER
 from sacrebleu.tokenizers.tokenizer_13a import Tokenizer13a
 from sacrebleu.tokenizers.tokenizer_re import TokenizerRegexp
@@ -31,32 +25,25 @@ ORACLES = {
 SOURCES_IN_A_BATCH = 16
 
 
-def best_seconds(work: Callable[[], object], repeats: int) -> float:
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - start)
-    return min(times)
+def wmt17() -> tuple[list[list[str]], list[str]]:
+    """Eleven systems' translations, and the reference."""
+    systems = [read_segments(str(path)) for path in sorted(corpus("wmt17-systems").glob("*.sgm"))]
+    return systems, read_segments(str(corpus("wmt-news/newstest2017.en")))
 
 
-def print_row(work: str, ours: float, theirs: float) -> None:
-    print(f"| {work} | {ours:.3f} | {theirs:.3f} | {theirs / ours:.1f}× |", flush=True)
-
-
-def time_commands(systems: list[list[str]], reference: list[str], metric: str, repeats: int) -> None:
+def command_rows(work: Path) -> Iterator[Row]:
     """Start-up counts. Both commands get plain text, since sacreBLEU reads no SGML."""
-    with tempfile.TemporaryDirectory() as folder:
-        paths = [str(Path(folder, f"{number}.txt")) for number in range(len(systems) + 1)]
-        for path, lines in zip(paths, [reference, *systems], strict=True):
-            Path(path).write_text("\n".join(lines) + "\n", encoding="utf-8")
-        commands = [
-            ["payoff", "evaluate", *paths[1:], "--reference", paths[0], "--metric", metric],
-            ["sacrebleu", paths[0], "-i", *paths[1:], "-m", metric, "--paired-bs", "-f", "text"],
-        ]
-        run = partial(subprocess.run, check=True, capture_output=True)
-        seconds = [best_seconds(partial(run, [sys.executable, "-m", *words]), repeats) for words in commands]
-    print_row(f"`evaluate`, {metric}, {len(systems)} systems, 1,000 resamples", *seconds)
+    systems, reference = wmt17()
+    first, *rest = (write_lines(work / f"{number}.txt", lines) for number, lines in enumerate([reference, *systems]))
+    for metric in ("bleu", "chrf"):
+        ours = seconds(
+            run, work, sys.executable, "-m", "payoff", "evaluate", *rest, "--reference", first, "--metric", metric
+        )
+        theirs = seconds(
+            run, work, sys.executable, "-m", "sacrebleu", first, "-i", *rest, "-m", metric, "--paired-bs", "-f", "text"
+        )
+        work_done = f"`evaluate`, {metric}, {len(systems)} WMT17 systems, 1,000 resamples, seconds"
+        yield Row(work_done, ours, "`sacrebleu`", theirs, "2×", inverted=True)
 
 
 def sampled_batches(systems: list[list[str]], reference: list[str], samples: int) -> list[Segments]:
@@ -75,7 +62,10 @@ def sampled_batches(systems: list[list[str]], reference: list[str], samples: int
     return batches
 
 
-def time_rewards(batches: list[Segments], name: str, repeats: int) -> None:
+def reward_row(name: str, sources: int = 160, samples: int = 20) -> Row:
+    systems, reference = wmt17()
+    batches = sampled_batches(systems, reference[:sources], samples)
+
     def ours() -> None:
         metric = create_metric(name)
         for batch in batches:
@@ -93,29 +83,5 @@ def time_rewards(batches: list[Segments], name: str, repeats: int) -> None:
             tokenizer.__call__.cache_clear()
         work()
 
-    seconds = [best_seconds(partial(cold, work), repeats) for work in (ours, theirs)]
-    print_row(f"{name} rewards, {sum(map(len, batches)):,} hypotheses", *seconds)
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("systems", nargs="+", help="two or more files of translations")
-    parser.add_argument("--reference", required=True)
-    parser.add_argument("--commands", nargs="*", default=["bleu", "chrf"], choices=["bleu", "chrf", "ter"])
-    parser.add_argument("--rewards", nargs="*", default=list(ORACLES), choices=ORACLES)
-    parser.add_argument("--sources", type=int, default=480, help="sources whose candidates get rewards")
-    parser.add_argument("--samples", type=int, default=20, help="candidates for each source")
-    parser.add_argument("--repeats", type=int, default=3, help="the fastest of these runs counts")
-    options = parser.parse_args()
-
-    systems, reference = [read_segments(path) for path in options.systems], read_segments(options.reference)
-    print("| Work | payoff, seconds | sacreBLEU, seconds | Speed-up |\n| --- | --- | --- | --- |")
-    for metric in options.commands:
-        time_commands(systems, reference, metric, options.repeats)
-    batches = sampled_batches(systems, reference[: options.sources], options.samples)
-    for name in options.rewards:
-        time_rewards(batches, name, options.repeats)
-
-
-if __name__ == "__main__":
-    main()
+    own, other = (sources * samples / min(seconds(cold, work) for _ in range(2)) for work in (ours, theirs))
+    return Row(f"{name} as a reward, {samples} candidates a source, hypotheses/s", own, "`sentence_score`", other)

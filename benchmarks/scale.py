@@ -18,6 +18,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
+from measuring import corpus
+
 from payoff.data import DataSettings, open_corpus
 from payoff.languages import Langs
 
@@ -32,12 +34,12 @@ class Cost(NamedTuple):
     megabytes: float
 
 
-def recombine(data: Path, prefix: Path, size: int) -> None:
+def recombine(prefix: Path, size: int) -> None:
     """Each pair joins the first half of one real pair to the second half of another, so few repeat."""
     real = [
         (pair.source.split(), (pair.target or "").split())
         for name in CORPORA
-        for pair in open_corpus(str(data / name), LANGS, DataSettings())
+        for pair in open_corpus(str(corpus(name)), LANGS, DataSettings())
     ]
     for side, language in enumerate(LANGS):
         heads = [" ".join(pair[side][: len(pair[side]) // 2]) for pair in real]
@@ -71,11 +73,11 @@ def has_updated(run: Path) -> bool:
     return any(json.loads(line)["step"] >= 1 for line in whole_lines)
 
 
-def benchmark(data: Path, work: Path, size: int, steps: int) -> tuple[Cost, Cost]:
+def benchmark(work: Path, size: int, steps: int) -> tuple[Cost, Cost]:
     """The first run prepares the corpus and takes one step; the second finds it in the cache."""
-    corpus, cache = work / "corpus", work / "cache"
-    recombine(data, corpus, size)
-    train = ["train", "--langs", str(LANGS), "--train", str(corpus), "--model", "transformer-small"]
+    prefix, cache = work / "corpus", work / "cache"
+    recombine(prefix, size)
+    train = ["train", "--langs", str(LANGS), "--train", str(prefix), "--model", "transformer-small"]
     train += ["--set", "data.holdout=20"]  # An untrained model is slow to validate.
     first = measure(
         [*train, "--steps", "1", "--out", str(work / "first")],
@@ -94,15 +96,13 @@ def main() -> None:
     parser.add_argument("--steps", type=int, default=20, help="updates of the second run")
     parser.add_argument("--work", type=Path, help="where to put the temporary files")
     options = parser.parse_args()
-    if "PAYOFF_DATA" not in os.environ:
-        parser.error("set PAYOFF_DATA to the folder of corpora")
     rows = [
         "| Pairs | Preparing | Per million pairs | First run's peak | Second run's first update | Its peak |",
         "| --- | --- | --- | --- | --- | --- |",
     ]
     for size in options.pairs:
         with tempfile.TemporaryDirectory(dir=options.work) as work:
-            first, second = benchmark(Path(os.environ["PAYOFF_DATA"]), Path(work), size, options.steps)
+            first, second = benchmark(Path(work), size, options.steps)
         rows.append(
             f"| {size:,} | {first.seconds:.0f} s | {first.seconds * 1e6 / size:.0f} s "
             f"| {first.megabytes:.0f} MB | {second.seconds:.1f} s | {second.megabytes:.0f} MB |"

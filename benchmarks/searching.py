@@ -9,13 +9,13 @@ Every side keeps freed memory and flushes denormals, and the peers get their sen
 import argparse
 import runpy
 import tempfile
-import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
 
 import sacrebleu
 import torch
+from measuring import Row, print_table, seconds
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
 import payoff
@@ -26,19 +26,7 @@ from payoff.recipes import load_config
 from payoff.training.folder import RunFolder
 from payoff.training.run import assemble
 
-BEAM, SOURCES, TEMPERATURE, ALPHA = 5, 16, 0.6, 0.005
-
-
-def seconds(work: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    work()
-    if torch.cuda.is_available():
-        torch.cuda.synchronize()
-    return time.perf_counter() - start
-
-
-def print_row(work: str, ours: float, peer: str, theirs: float) -> None:
-    print(f"| {work} | {ours:.2f} | {theirs:.2f} ({peer}) | {ours / theirs:.2f}× |", flush=True)
+BEAM, TEMPERATURE, ALPHA = 5, 0.6, 0.005
 
 
 class PlainLoop:
@@ -93,35 +81,71 @@ def in_sorted_batches(translate: Callable[[list[str]], list[str]], lines: list[s
         translate(ordered[start : start + size])
 
 
-def time_translating(translator, peers: dict[str, Callable], path: Path, count: int, batch: int) -> None:
-    lines = list(read_lines(path))[:count]
-    translator.translate(lines[:2], beam=BEAM)
-    ours = len(lines) / seconds(lambda: translator.translate(lines, beam=BEAM, split=False))
-    for name, translate in peers.items():
-        translate(lines[:2])
-        theirs = len(lines) / seconds(lambda: in_sorted_batches(translate, lines, batch))  # noqa: B023
-        print_row(f"Beam {BEAM}, {len(lines)} lines of {path.name}", ours, name, theirs)
+class Contest:
+    """One model in payoff, in transformers and, on a CPU, in CTranslate2."""
+
+    def __init__(self, model: str, langs: str | None, work: Path, device: str = "auto") -> None:
+        self.model, self.langs, self.work, self.device = model, langs, work, pick_device(device)
+        precision = "bfloat16" if self.device.type == "cuda" else "auto"
+        self.translator = payoff.load(model, langs=langs, device=device, precision=precision)
+        own, folder = self.translator.models[0], self._exported("huggingface")
+        prompt = len(own.frame.prompt) if hasattr(own, "frame") else 1
+        self.plain = PlainLoop(folder, getattr(own.settings, "prefix", None) or "", prompt, self.device)
+        self.peers = {"`generate`": self.plain.translate}
+        if self.device.type == "cpu":
+            script = runpy.run_path(str(self._exported("ctranslate2") / "translate.py"))
+            self.peers["CTranslate2, float32"] = script["translate"]
+
+    def _exported(self, to: str) -> Path:
+        return payoff.export(self.model, to, self.work / to, langs=self.langs)
+
+    def beam_rows(self, path: Path, count: int, batch: int, targets: tuple[str, ...] = ("", "")) -> Iterator[Row]:
+        """`batch` is the peers' batch size."""
+        lines = list(read_lines(path))[:count]
+        work = f"Beam {BEAM}, {len(lines):,} lines of {path.name}"
+        warm_up = seconds(self.translator.translate, lines[:2], beam=BEAM)
+        ours = len(lines) / seconds(self.translator.translate, lines, beam=BEAM, split=False)
+        for (name, translate), target in zip(self.peers.items(), targets, strict=False):
+            their_warm_up = seconds(translate, lines[:2])
+            with without_denormals():
+                theirs = len(lines) / seconds(in_sorted_batches, translate, lines, batch)
+            yield Row(f"{work}, sentences/s", ours, name, theirs, target)
+            if self.device.type != "cpu":
+                yield Row(f"{work}, seconds of warm-up", warm_up, name, their_warm_up, inverted=True)
+
+    def tuning_rows(
+        self, train: str, objective: str, samples: int, sources: int, updates: int, target: str = ""
+    ) -> Iterator[Row]:
+        """The two sides take turns, on the same sources. A tiny rate keeps their weights alike."""
+        settings = {
+            "langs": self.langs,
+            "train": train,
+            "model": self.model,
+            "objective": {"name": objective, "samples": samples, "temperature": TEMPERATURE},
+            "reward": "chrf",
+            "batch_sentences": sources,
+            "training": {"learning_rate": 1e-5},
+            "device": str(self.device),
+        }
+        with ExitStack() as stack, without_denormals():
+            trainer = assemble(load_config(None, settings), RunFolder(self.work / objective), stack)
+            times = []
+            for ids in trainer.data.epoch(1, 0, sources, False, trainer.config.training.sort_window)[: updates + 1]:
+                pairs = Batch.of(trainer.data, ids, ()).pairs
+                times.append((seconds(trainer.update), seconds(self.plain.update, pairs, samples, objective)))
+        ours, theirs = (sources * updates / sum(side) for side in zip(*times[1:], strict=True))
+        work = f"`{objective}` on chrF, {samples} samples for each of {sources} sources"
+        yield Row(f"{work}, sources/s", ours, "plain loop", theirs, target)
+        if self.device.type != "cpu":
+            yield Row(f"{work}, seconds of warm-up", times[0][0], "plain loop", times[0][1], inverted=True)
 
 
-def time_tuning(options: argparse.Namespace, plain: PlainLoop, objective: str, work: Path) -> None:
-    """The two sides take turns, on the same sources. A tiny rate keeps their weights alike."""
-    settings = {
-        "langs": options.langs,
-        "train": options.train,
-        "model": options.model,
-        "objective": {"name": objective, "samples": options.samples, "temperature": TEMPERATURE},
-        "reward": "chrf",
-        "batch_sentences": SOURCES,
-        "training": {"learning_rate": 1e-5},
-    }
-    with ExitStack() as stack:
-        trainer = assemble(load_config(None, settings), RunFolder(work / objective), stack)
-        times = []
-        for ids in trainer.data.epoch(1, 0, SOURCES, False, trainer.config.training.sort_window)[: options.updates + 1]:
-            pairs = Batch.of(trainer.data, ids, ()).pairs
-            times.append((seconds(trainer.update), seconds(lambda: plain.update(pairs, options.samples, objective))))  # noqa: B023
-    ours, theirs = (SOURCES * options.updates / sum(side) for side in zip(*times[1:], strict=True))
-    print_row(f"`{objective}`, {options.samples} samples, {SOURCES} sources an update", ours, "plain loop", theirs)
+def rows(options: argparse.Namespace, work: Path) -> Iterator[Row]:
+    contest = Contest(options.model, options.langs, work)
+    for path in options.test:
+        yield from contest.beam_rows(path, options.lines, options.peer_batch)
+    for objective in options.objectives if options.train else ():
+        yield from contest.tuning_rows(options.train, objective, options.samples, 16, options.updates)
 
 
 def main() -> None:
@@ -135,22 +159,9 @@ def main() -> None:
     parser.add_argument("--objectives", nargs="+", default=["mrt"], choices=["mrt", "grpo"])
     parser.add_argument("--samples", type=int, default=8)
     parser.add_argument("--updates", type=int, default=3)
-    options, device = parser.parse_args(), pick_device()
-    with without_denormals(), tempfile.TemporaryDirectory() as name:
-        translator = payoff.load(options.model, langs=options.langs)
-        model, work = translator.models[0], Path(name)
-        folder = payoff.export(options.model, "huggingface", work / "huggingface", langs=options.langs)
-        prompt = len(model.frame.prompt) if hasattr(model, "frame") else 1
-        plain = PlainLoop(folder, getattr(model.settings, "prefix", None) or "", prompt, device)
-        peers = {"`generate`": plain.translate}
-        if device.type == "cpu" and options.test:
-            folder = payoff.export(options.model, "ctranslate2", work / "ctranslate2", langs=options.langs)
-            peers["CTranslate2, float32"] = runpy.run_path(str(folder / "translate.py"))["translate"]
-        print("| Work | payoff, sentences/s | Peer | Ratio |\n| --- | --- | --- | --- |")
-        for path in options.test:
-            time_translating(translator, peers, path, options.lines, options.peer_batch)
-        for objective in options.objectives if options.train else ():
-            time_tuning(options, plain, objective, work)
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        print_table(rows(options, Path(folder)))
 
 
 if __name__ == "__main__":

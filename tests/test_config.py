@@ -93,3 +93,12 @@ def test_a_bad_recipe_is_named(tmp_path, text, message):
     (tmp_path / "recipe.yaml").write_text(text)
     with pytest.raises(PayoffError, match=message):
         complete(tmp_path / "recipe.yaml")
+
+
+def test_a_presets_training_defaults_give_way_to_the_users():
+    def training(**own):
+        return complete(training=own).training
+
+    assert (training().init, training().sort_window) == ("cooccurrence", 1)
+    assert (training(init="random").init, training(warmup=0).warmup) == ("random", 0)
+    assert training(learning_rate=None).learning_rate == training().learning_rate

@@ -55,16 +55,17 @@ def presets() -> str:
     rows = [
         "## Presets",
         "",
-        "| Preset | Unlike its architecture's defaults | `vocab_size` | `batch_tokens` | Learning rate |",
+        "| Preset | Unlike its architecture's defaults | `vocab_size` | `batch_tokens` | Learning rate"
+        " | Other `training` defaults |",
     ]
-    rows.append("| --- | --- | --- | --- | --- |")
+    rows.append("| --- | --- | --- | --- | --- | --- |")
     for name, preset in PRESETS.items():
-        changes = ", ".join(
-            f"`{key}` {json.dumps(value)}" for key, value in preset.model.model_dump(exclude_defaults=True).items()
+        changes, training = (
+            ", ".join(f"`{key}` {json.dumps(value)}" for key, value in own.items())
+            for own in (preset.model.model_dump(exclude_defaults=True), preset.training)
         )
-        rows.append(
-            f"| `{name}` | {changes} | {preset.vocab_size} | {preset.batch_tokens} | {preset.learning_rate:g} |"
-        )
+        sizes = f"{preset.vocab_size} | {preset.batch_tokens} | {preset.learning_rate:g}"
+        rows.append(f"| `{name}` | {changes} | {sizes} | {training} |")
     return "\n".join(rows)
 
 

@@ -51,8 +51,10 @@ def _logging() -> AbstractContextManager[None]:
     return nullcontext() if LOGGER.hasHandlers() else log_shown()
 
 
-def load(*models: str | PathLike[str], device: str = "auto", langs: str | None = None) -> "Translator":
+def load(
+    *models: str | PathLike[str], device: str = "auto", langs: str | None = None, precision: str = "auto"
+) -> "Translator":
     """A run, a model folder or a Hugging Face model, or an ensemble of several."""
     from payoff.search.translator import Translator
 
-    return Translator.load(models, device, langs)
+    return Translator.load(models, device, langs, precision)

@@ -158,7 +158,9 @@ class Config(Settings):
             raise PayoffError(f"training.lora adapts a trained model, and {self.model.name} is a fresh one.")
         model = self.model.settings(inherited)
         rate = defaults["learning_rate"] * (_LORA_RATE_FACTOR if self.training.lora else 1)
-        training = {"optimizer": "soap", "learning_rate": rate} | model.tuning_defaults(bool(self.training.lora))
+        training = {"optimizer": "soap", "learning_rate": rate, **defaults.get("training", {})}
+        training |= model.tuning_defaults(bool(self.training.lora))
+        given = self.training.model_dump(exclude_unset=True, exclude_none=True).keys()
         filled = {
             "langs": str(self._langs(inherited)),
             "model": ModelChoice(name=self.model.name, **model.for_users()),
@@ -166,9 +168,7 @@ class Config(Settings):
             "reward": reward,
             "select_by": self.select_by or (reward if kind.searches else "bleu"),
             "vocab_size": self.vocab_size or defaults.get("vocab_size"),
-            "training": self.training.model_copy(
-                update={key: getattr(self.training, key) or value for key, value in training.items()}
-            ),
+            "training": self.training.model_copy(update={key: training[key] for key in training.keys() - given}),
         }
         if not (self.batch_tokens or self.batch_sentences):
             key = "batch_sentences" if "batch_sentences" in defaults else "batch_tokens"

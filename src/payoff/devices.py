@@ -1,15 +1,18 @@
 """Choosing a device, and setting the process up to be fast on it."""
 
 import ctypes
+import functools
 import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import torch
 
-from payoff.errors import PayoffError
+from payoff.errors import PayoffError, unknown
 
-_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
+PRECISIONS = ("auto", "float32", "bfloat16", "int16")
+_M_TRIM_THRESHOLD, _M_MMAP_MAX, _MADV_HUGEPAGE = -1, -4, 14
+_HUGE_PAGE_BYTES = 2**30
 
 
 def pick_device(name: str = "auto") -> torch.device:
@@ -23,18 +26,32 @@ def pick_device(name: str = "auto") -> torch.device:
     return device
 
 
-def uses_bfloat16(precision: str, device: torch.device) -> bool:
-    if precision == "auto":
-        return device.type == "cuda" and torch.cuda.get_device_capability(device)[0] >= 8
-    return precision == "bfloat16"
+def pick_precision(name: str, device: torch.device) -> str:
+    if (name := name.lower()) not in PRECISIONS:
+        raise unknown("precision", name, PRECISIONS)
+    if name == "int16" and device.type != "cpu":
+        raise PayoffError(f"The precision int16 is for a CPU, and the device is {device}. Leave it at auto.")
+    if name != "auto":
+        return name
+    if device.type == "cuda" and torch.cuda.get_device_capability(device)[0] >= 8:
+        return "bfloat16"
+    # With AVX-512, float32 products are as fast as AVX2's integer ones.
+    return "int16" if device.type == "cpu" and torch.backends.cpu.get_cpu_capability() == "AVX2" else "float32"
 
 
+@functools.cache
 def keep_freed_memory() -> None:
     """By default glibc hands large blocks back to the kernel, which zeroes them again for every batch."""
-    if platform.libc_ver()[0] == "glibc":
-        libc = ctypes.CDLL(None)
-        libc.mallopt(_M_MMAP_MAX, 0)
-        libc.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
+    if platform.libc_ver()[0] != "glibc":
+        return
+    libc = ctypes.CDLL(None)
+    libc.mallopt(_M_MMAP_MAX, 0)
+    libc.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
+    # The heap's next stretch gets huge pages, which cost nothing until they are used.
+    libc.valloc.restype, size = ctypes.c_void_p, ctypes.c_size_t(_HUGE_PAGE_BYTES)
+    if (block := ctypes.c_void_p(libc.valloc(size))).value:
+        libc.madvise(block, size, _MADV_HUGEPAGE)
+        libc.free(block)
 
 
 @contextmanager

@@ -1,10 +1,11 @@
 import signal
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 
 from payoff.errors import PayoffError
-from payoff.metrics import Segments, create_metric
+from payoff.metrics import Segments, SentenceMetric, create_metric
 
 SEGMENTS = Segments(["a", "b c"], [["a", "z"], ["b"]], ["x", "y"], {"terms": [1, 2]})
 LENGTH = "def reward(hypotheses, scale=1):\n    return [scale * len(text) for text in hypotheses]\n"
@@ -162,3 +163,17 @@ def test_mistakes(write, spec, message):
     write("length.py", LENGTH)
     with pytest.raises(PayoffError, match=message):
         create_metric(spec).rewards(SEGMENTS)
+
+
+def test_validation_asks_a_slow_subclass_once():
+    calls = []
+
+    class Lengths(SentenceMetric):
+        needs_references = False
+
+        def sentence_scores(self, segments):
+            calls.append(len(segments))
+            return np.array([len(text) for text in segments.hypotheses], float)
+
+    score, rewards = create_metric(Lengths()).score_and_rewards(Segments(["a", "abc"], None))
+    assert (score, rewards.tolist(), calls) == (2, [1, 3], [2])

@@ -37,7 +37,7 @@ def test_the_cell_equals_torchs_over_several_steps(dtype, scale):
 @both_paths
 @pytest.mark.parametrize("seed", range(4))
 def test_the_fused_loss_equals_autograd_under_random_signed_weights(dtype, seed, monkeypatch):
-    monkeypatch.setattr(output, "_FEWEST_CHUNK_ROWS", 4)
+    monkeypatch.setattr(output, "_CHUNK_ROWS", 4)
     monkeypatch.setattr(output, "_CPU_CHUNK_LOGITS", 1)
     torch.manual_seed(seed)
     temperature, banned = [1.0, 0.7][seed % 2], torch.tensor([0, 1])

@@ -114,3 +114,8 @@ def test_a_copy_has_weights_of_its_own(name, family):
 
 def test_text_longer_than_the_table_of_positions_is_scored(family):
     assert np.isfinite(payoff.load(family("marian")).score(["Hund " * 300], ["dog " * 300])).all()
+
+
+def test_a_pretrained_model_translates_in_float32_unless_asked(family):
+    loaded = (payoff.load(family("marian"), device="cpu", precision=own) for own in ("auto", "int16"))
+    assert [translator.models[0].precision for translator in loaded] == ["float32", "int16"]

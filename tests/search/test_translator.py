@@ -126,3 +126,16 @@ def test_a_damaged_mismatched_or_newer_model_is_refused_by_name(runs, tmp_path):
     config.write_text(json.dumps(json.loads(config.read_text()) | {"format_version": 99}))
     with pytest.raises(PayoffError, match="format version 99"):
         payoff.load(tmp_path / "newer")
+
+
+def test_integer_products_give_nearly_float32s_scores_and_the_same_in_any_batch(runs, sources, monkeypatch):
+    monkeypatch.setattr("payoff.ops.products._SHORTEST_SIDE", 1)
+    exact, rounded = (payoff.load(runs["transformer"], device="cpu", precision=own) for own in ("float32", "INT16"))
+    found = [own[0] for own in rounded.search(sources, length_penalty=0)]
+    assert found == [own[0] for own in rounded.search(sources, length_penalty=0, batch_size=1)]
+    texts = [own.text for own in found]
+    assert texts == exact.translate(sources, length_penalty=0)
+    expected, scores = exact.score(sources, texts), rounded.score(sources, texts)
+    assert scores == pytest.approx(expected, abs=0.01) and scores != expected
+    with pytest.raises(PayoffError, match="int16"):
+        payoff.load(runs["transformer"], precision="int6")

@@ -5,6 +5,7 @@ import pytest
 import torch
 from tiny import tiny_model
 
+from payoff.ops.dropout import dropout, dropout_scaled
 from payoff.training.optimizer import Optimizer
 from payoff.training.schedule import Schedule
 from payoff.training.settings import TrainingSettings
@@ -85,3 +86,26 @@ def test_without_a_budget_stalls_halve_the_rate_and_end_the_run():
     assert schedule.learning_rate(RunState(step=99)) == 0.5
     assert schedule.learning_rate(RunState(step=900, halvings=2)) == 0.25
     assert [schedule.is_over(RunState(step=900, stalls=stalls)) for stalls in (4, 5)] == [False, True]
+
+
+def test_the_rate_holds_between_the_warm_up_and_the_decay():
+    schedule = Schedule(TrainingSettings(learning_rate=1, warmup=0.2, decay=0.5), 100, None, None)
+    rates = [schedule.learning_rate(RunState(step=step)) for step in (9, 19, 35, 50, 75, 99)]
+    assert rates == pytest.approx([0.5, 1, 1, 1, 0.5, 0.02])
+
+
+def test_only_the_embeddings_take_their_own_rate():
+    model = tiny_model()
+    before, optimizer = copy.deepcopy(model), optimizer_of(model, embedding_rate=3)
+    optimizer.gradient.fill_(1)
+    optimizer.step(0.01, 1)
+    for (name, new), old in zip(model.named_parameters(), before.parameters(), strict=True):
+        torch.testing.assert_close(old - new, torch.full_like(old, 0.03 if "embedding" in name else 0.01))
+
+
+def test_dropout_rises_with_the_epochs():
+    schedule = Schedule(TrainingSettings(dropout_epochs=4), None, None, None, epoch_steps=10)
+    for epoch, batch, expected in [(0, 0, 0), (1, 5, 0.15), (9, 0, 0.4)]:
+        with dropout_scaled(schedule.dropout_share(RunState(epoch=epoch, batch=batch))):
+            kept = dropout(torch.ones(300, 300), 0.4)
+        assert [(kept == 0).float().mean(), kept.mean()] == pytest.approx([expected, 1], abs=0.01)

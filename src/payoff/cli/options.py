@@ -24,6 +24,7 @@ DataOverrides = Annotated[
     list[str] | None, Option("--set", help="How to read the corpus, such as data.source_column=2.")
 ]
 Device = Annotated[str | None, Option(help="cpu, cuda or cuda:1. By default a GPU, if there is one.")]
+Precision = Annotated[str, Option(help="That of the matrix products: auto, float32, int16 or bfloat16.")]
 Models = Annotated[list[str], Argument(help="A run or model folder, or a Hugging Face name. Several make an ensemble.")]
 BatchSize = Annotated[int | None, Option(min=1, help="Sentences a batch. It changes speed and memory only.")]
 Input = Annotated[str, Option("--input", "-i", help="The file to read; - is standard input.")]

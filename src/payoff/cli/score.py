@@ -18,6 +18,7 @@ def score(
     batch_size: options.BatchSize = None,
     langs: options.ModelLangs = None,
     device: options.Device = None,
+    precision: options.Precision = "auto",
     encoding: options.Encoding = None,
     overrides: options.DataOverrides = None,
 ) -> None:
@@ -30,7 +31,7 @@ def score(
     from payoff.data import read_lines, read_segments
     from payoff.search.translator import Translator
 
-    translator = Translator.load(models, device or "auto", langs)
+    translator = Translator.load(models, device or "auto", langs, precision)
     if corpus:
         pairs, inputs = open_test_corpus(corpus, translator.langs, encoding, overrides)
         entries = ((0, pair.source, pair.target or "") for pair in pairs)

@@ -9,6 +9,7 @@ from queue import Empty, Queue
 from typing import IO, TypeVar
 
 from payoff.atomic import replacing
+from payoff.blocks import in_blocks
 from payoff.errors import PayoffError
 
 T = TypeVar("T")
@@ -18,17 +19,8 @@ _PAUSE_SECONDS = 0.02
 
 
 def sized_blocks(items: Iterable[T], size: Callable[[T], int]) -> Iterator[list[T]]:
-    """Blocks of bounded memory, large enough for sorting by length to pay."""
-    block: list[T] = []
-    characters = 0
-    for item in items:
-        block.append(item)
-        characters += size(item)
-        if len(block) == _BLOCK_LINES or characters > _BLOCK_CHARACTERS:
-            yield block
-            block, characters = [], 0
-    if block:
-        yield block
+    """Large enough for sorting by length to pay."""
+    return in_blocks(items, size, _BLOCK_LINES, _BLOCK_CHARACTERS)
 
 
 def prompt_blocks(lines: Iterator[str]) -> Iterator[list[str]]:

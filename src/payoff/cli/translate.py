@@ -37,6 +37,7 @@ def translate(
     batch_size: options.BatchSize = None,
     langs: options.ModelLangs = None,
     device: options.Device = None,
+    precision: options.Precision = "auto",
     encoding: options.Encoding = None,
     overrides: options.DataOverrides = None,
 ) -> None:
@@ -54,7 +55,7 @@ def translate(
 
     chosen = {key: value for key, value in flags.items() if key in SearchOptions.model_fields}
     search = SearchOptions.parse(chosen | {"details": as_json or heat_maps is not None})
-    translator = Translator.load(models, device or "auto", langs)
+    translator = Translator.load(models, device or "auto", langs, precision)
     if corpus:
         pairs, inputs = open_test_corpus(corpus, translator.langs, encoding, overrides, needs_targets=False)
         sources: Iterator[str] = (pair.source for pair in pairs)

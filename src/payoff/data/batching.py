@@ -1,6 +1,6 @@
 """Batches by token budget or by sentences, grouped by length and shuffled each epoch."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 
@@ -45,6 +45,13 @@ class TrainingSet:
         batches = runs_within(order, costs[order], size)
         return [np.sort(batches[index]) for index in generator.permutation(len(batches))]
 
+    def sample(self, pairs: int, block: int) -> Iterator[tuple[Ragged, Ragged]]:
+        """Blocks of sources and references, drawn evenly from all corpora whatever their weights."""
+        ids = np.random.default_rng(0).choice(len(self.lengths), min(pairs, len(self.lengths)), replace=False)
+        for part in np.array_split(ids, -(-len(ids) // block)):
+            batch = Batch.of(self, np.sort(part), ())
+            yield batch.side("source"), batch.references
+
     def by_store(self, ids: Array) -> list[tuple[TokenStore, Array]]:
         """Sorted ids to each store's own rows."""
         parts = np.split(ids, np.searchsorted(ids, self.starts[1:-1]))
@@ -70,19 +77,19 @@ class Batch:
     def part(self, rows: Array) -> "Batch":
         return replace(self, ids=self.ids[rows], places=self.places[rows])
 
-    def _side(self, side: str) -> Ragged:
+    def side(self, side: str) -> Ragged:
         parts = [getattr(store, side).take(rows) for store, rows in self.data.by_store(self.ids)]
         return reduce(Ragged.followed_by, parts)
 
     @cached_property
     def sources(self) -> Ragged:
         """With EOS."""
-        return self._side("source").ending_with(EOS)
+        return self.side("source").ending_with(EOS)
 
     @cached_property
     def references(self) -> Ragged:
         """Without EOS."""
-        return self._side("target")
+        return self.side("target")
 
     @cached_property
     def targets(self) -> Ragged:

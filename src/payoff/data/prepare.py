@@ -3,12 +3,13 @@
 import json
 import logging
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from itertools import chain
 from pathlib import Path
 from typing import Generic
 
+from payoff.blocks import in_blocks
 from payoff.data.cache import cached_folder, digest, file_version
 from payoff.data.cleaning import LIMITS, TextFilter, encode_within_limits
 from payoff.data.corpus import Corpus, corpus_files, fingerprint_of, open_corpus
@@ -24,8 +25,7 @@ log = logging.getLogger(__name__)
 
 # Raise it with any change to what is read, dropped or stored, so that old cache entries aren't reused.
 _CACHE_VERSION = 1
-_BLOCK_PAIRS = 50_000
-_BLOCK_CHARACTERS = 8_000_000
+_BLOCK_PAIRS, _BLOCK_CHARACTERS = 50_000, 8_000_000  # Enough for the tokenizer to use all cores.
 _SHOWN_CHARACTERS = 100
 
 
@@ -153,7 +153,7 @@ def _write_store(
     writer = StoreWriter(folder, encoder.source_size, encoder.target_size)
     dropped: Counter[str] = Counter()
     kept = 0
-    for block in _blocks(text_filter.apply(corpus, dropped)):
+    for block in in_blocks(text_filter.apply(corpus, dropped), _characters, _BLOCK_PAIRS, _BLOCK_CHARACTERS):
         pairs, source, target = encode_within_limits(block, encoder, settings, dropped)
         writer.append(pairs, source, target)
         kept += len(pairs)
@@ -162,18 +162,8 @@ def _write_store(
     return CorpusReport(kept, dict(dropped), writer.finish())
 
 
-def _blocks(pairs: Iterable[Pair]) -> Iterator[list[Pair]]:
-    """Large enough for the tokenizer to use all cores, and bounded in memory however long the lines."""
-    block: list[Pair] = []
-    characters = 0
-    for pair in pairs:
-        block.append(pair)
-        characters += len(pair.source) + len(pair.target or "")
-        if len(block) == _BLOCK_PAIRS or characters > _BLOCK_CHARACTERS:
-            yield block
-            block, characters = [], 0
-    if block:
-        yield block
+def _characters(pair: Pair) -> int:
+    return len(pair.source) + len(pair.target or "")
 
 
 def _read_pairs(path: Path) -> list[Pair]:

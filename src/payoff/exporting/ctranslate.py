@@ -146,12 +146,9 @@ def _require_same_scores(
 ) -> None:
     tokenizer, frame = trained.blueprint.tokenizer, model.frame
     own = Translator([trained]).search([_PROBE], beam=1, details=True)[0][0].sentences[0]
-    before, after = (
-        tokenizer.source_pieces(FIRST_ORDINARY + token for token in side)
-        for side in (frame.before_source, frame.after_source)
-    )
+    source = frame.around(token - FIRST_ORDINARY for token in tokenizer.encode_source([_PROBE])[0])
     scored = ctranslate2.Translator(str(folder), compute_type="float32").score_batch(
-        [[*before, *own.source_tokens[:-1], *after]], [[*tags, *own.tokens[:-1]]]
+        [tokenizer.source_pieces(FIRST_ORDINARY + token for token in source)], [[*tags, *own.tokens[:-1]]]
     )
     found = scored[0].log_probs[len(tags) :]
     if len(found) != len(own.tokens) or np.abs(np.subtract(found, own.token_scores)).mean() > tolerance:

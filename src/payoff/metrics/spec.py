@@ -7,6 +7,7 @@ import os
 import pkgutil
 import re
 from collections.abc import Callable, Mapping
+from contextlib import ExitStack, closing
 from typing import Any
 
 from payoff.errors import PayoffError, unknown
@@ -52,6 +53,15 @@ def create_metric(spec: MetricSpec, language: str | None = None) -> Metric:
     if isinstance(spec, Metric) and type(spec).__module__.startswith(f"{__package__}."):
         return spec
     return _from_object(spec, getattr(spec, "__name__", type(spec).__name__), {}, language)
+
+
+def create_selector(
+    spec: MetricSpec, language: str, made: tuple[MetricSpec, Metric], stack: ExitStack
+) -> Metric | None:
+    """What `select_by` names: None for perplexity, and the metric that is `made` already if it is the same."""
+    if spec == made[0]:
+        return made[1]
+    return None if spec == "perplexity" else stack.enter_context(closing(create_metric(spec, language)))
 
 
 def _scan(pattern: re.Pattern[str], text: str) -> list[re.Match[str]] | None:

@@ -143,6 +143,13 @@ class UserMetric(Metric):
         with guarded(self.name, self._timeout):
             return checked(self.name, self._metric.rewards(segments), (len(segments),), segments.hypotheses)
 
+    def score_and_rewards(self, segments: Segments) -> tuple[float, Array]:
+        self.check(segments)
+        with guarded(self.name, self._timeout):
+            score, rewards = self._metric.score_and_rewards(segments)
+            rewards = checked(self.name, rewards, (len(segments),), segments.hypotheses)
+            return float(checked(self.name, score, ())), rewards
+
     def pairwise(self, candidates: list[str], source: str) -> Array:
         with guarded(self.name, self._timeout):
             return checked(self.name, self._metric.pairwise(candidates, source), (len(candidates),) * 2, candidates)

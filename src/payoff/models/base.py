@@ -1,7 +1,7 @@
 """What every model offers to search and to the objectives."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -9,9 +9,11 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
+from payoff.models.cooccurrence import blend_into, cooccurrence_vectors
 from payoff.models.output import OutputLayer
 from payoff.models.tree import Tree, grouping
 from payoff.ops.layout import Grouping
+from payoff.ops.products import integer_products
 from payoff.ragged import Ragged
 from payoff.settings import Settings
 
@@ -98,8 +100,8 @@ class Body(ABC):
 
 class Model(nn.Module, Body):
     output: OutputLayer
-    mixed_precision = False
-    """Whether the body's products are in bfloat16. Weights, the output layer and scores stay in float32."""
+    precision = "float32"
+    """That of the products. `bfloat16` is for the body's alone. Weights and scores stay in float32."""
 
     def __init__(self, settings: ModelSettings, vocabulary: Vocabulary) -> None:
         super().__init__()
@@ -111,7 +113,11 @@ class Model(nn.Module, Body):
 
     def arithmetic(self) -> AbstractContextManager[Any]:
         """Search and the objectives call the body within this."""
-        return torch.autocast(self.device.type, torch.bfloat16) if self.mixed_precision else nullcontext()
+        return torch.autocast(self.device.type, torch.bfloat16) if self.precision == "bfloat16" else nullcontext()
+
+    def products(self) -> AbstractContextManager[None]:
+        """Surrounds a stretch of work, forwards and backwards, in which the weights don't change."""
+        return integer_products(self.precision == "int16")
 
     def memory_of(self, sources: Ragged) -> Memory:
         with self.arithmetic():
@@ -129,6 +135,26 @@ class Model(nn.Module, Body):
             yield
         finally:
             self.train(training)
+
+
+class OwnModel(Model):
+    """One of payoff's architectures, which can be trained from scratch."""
+
+    source_embedding: nn.Embedding
+    target_embedding: nn.Embedding
+
+    def start_from_pairs(self, blocks: Iterable[tuple[Ragged, Ragged]]) -> None:
+        """Gives fresh weights what counting the tokens of the training pairs can tell."""
+        source, target = cooccurrence_vectors(
+            blocks, self.vocabulary[:2], self.vocabulary.joint, self.output.state_size
+        )
+        tables = {
+            self.source_embedding.weight: source,
+            self.target_embedding.weight: target,
+            self.output.weight: target,
+        }
+        for table, vectors in tables.items():
+            blend_into(table, vectors)
 
 
 def embeddings(vocabulary: Vocabulary, size: int, tied: bool) -> tuple[nn.Embedding, nn.Embedding, nn.Parameter]:

@@ -8,7 +8,7 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
-from payoff.models.base import Memory, Model, ModelSettings, StepState, Vocabulary, embeddings
+from payoff.models.base import Memory, Model, ModelSettings, OwnModel, StepState, Vocabulary, embeddings
 from payoff.models.output import OutputLayer
 from payoff.models.recurrence import Cell, Levels, linear, masked, norm
 from payoff.models.tree import Tree
@@ -42,7 +42,7 @@ class CgruSettings(ModelSettings):
         return ConditionalGru
 
 
-class ConditionalGru(Model):
+class ConditionalGru(OwnModel):
     """Its memory holds the attention's keys [K, 2 D], its values [K, 3 D + E] and the first state [S, D].
 
     The context enters the decoder only through products, and W Σ α_i a_i = Σ α_i W a_i. So the values

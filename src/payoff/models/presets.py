@@ -1,5 +1,6 @@
 """The named model sizes, each with the settings that train it well from scratch."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from payoff.errors import unknown
@@ -20,7 +21,18 @@ class Preset(NamedTuple):
     vocab_size: int
     batch_tokens: int
     learning_rate: float
+    training: Mapping[str, Any] = {}
+    """Further defaults for the `training` section."""
 
+
+_QUICK_START = {
+    "init": "cooccurrence",
+    "embedding_rate": 2.0,
+    "warmup": 0.15,
+    "decay": 0.5,
+    "dropout_epochs": 5.0,
+    "sort_window": 1,
+}
 
 PRESETS = {
     "cgru-tiny": Preset(
@@ -40,10 +52,11 @@ PRESETS = {
         TransformerSettings(encoder_layers=4, decoder_layers=4, width=128, feed_forward=256, heads=4), 8000, 1500, 4e-3
     ),
     "transformer-small": Preset(
-        TransformerSettings(encoder_layers=3, decoder_layers=3, width=256, feed_forward=1024, heads=4),
+        TransformerSettings(encoder_layers=3, decoder_layers=3, width=256, feed_forward=1024, heads=4, dropout=0.2),
         8000,
         1500,
         2.5e-3,
+        _QUICK_START,
     ),
     "transformer-base": Preset(TransformerSettings(), 32_000, 8000, 7e-4),
 }

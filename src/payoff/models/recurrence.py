@@ -9,12 +9,13 @@ from torch import Tensor, nn
 
 from payoff.ops.gru import gru_gates
 from payoff.ops.loop import looped
+from payoff.ops.products import Linear
 from payoff.ragged import Array, Ragged, offsets_of
 
 
 def linear(inputs: int, outputs: int, bias: bool = True, block: int | None = None) -> nn.Linear:
     """A layer whose square blocks start orthogonal, as in Nematus, and whose others are Glorot's."""
-    layer = nn.Linear(inputs, outputs, bias)
+    layer = Linear(inputs, outputs, bias)
     for part in layer.weight.detach().split(block or outputs):
         (nn.init.orthogonal_ if len(part) == inputs else nn.init.xavier_uniform_)(part)
     if bias:

@@ -2,17 +2,22 @@
 
 import functools
 import math
+from collections.abc import Iterable
 from typing import Literal, Self
 
 import torch
 from pydantic import Field, model_validator
 from torch import Tensor, nn
 
-from payoff.models.base import Model, ModelSettings, Vocabulary, embeddings
+from payoff.models.base import Model, ModelSettings, OwnModel, Vocabulary, embeddings
 from payoff.models.blocks import AttentionBlock, LayerBlocks, TransformerBody
 from payoff.models.output import OutputLayer
 from payoff.ops.dropout import dropout
+from payoff.ops.products import Linear
+from payoff.ragged import Ragged
 from payoff.symbols import PAD
+
+_COPYING = 0.9
 
 
 class TransformerSettings(ModelSettings):
@@ -54,7 +59,7 @@ def sinusoids(length: int, width: int, device: torch.device, dtype: torch.dtype)
 
 
 def _linear(inputs: int, outputs: int, gain: float = 1.0) -> nn.Linear:
-    layer = nn.Linear(inputs, outputs)
+    layer = Linear(inputs, outputs)
     nn.init.xavier_uniform_(layer.weight, gain)
     nn.init.zeros_(layer.bias)
     return layer
@@ -75,6 +80,12 @@ class Attention(nn.Module, AttentionBlock):
     def memorise(self, rows: Tensor) -> Tensor:
         return self.key_value(rows).unflatten(1, (2, self.heads, -1))
 
+    @torch.no_grad()
+    def start_as_copy(self) -> None:
+        """Makes the output projection nearly undo that of the values, and keeps its size."""
+        out, values = self.out.weight, self.key_value.weight.chunk(2)[1]
+        out.mul_(math.sqrt(1 - _COPYING**2)).add_(values.T * (_COPYING * out.norm() / values.norm()))
+
 
 class Layer(nn.Module, LayerBlocks):
     def __init__(self, settings: TransformerSettings, decoder: bool) -> None:
@@ -94,7 +105,7 @@ class Layer(nn.Module, LayerBlocks):
         return dropout(rows, self.settings.dropout * self.training)
 
 
-class Transformer(Model, TransformerBody):
+class Transformer(OwnModel, TransformerBody):
     settings: TransformerSettings
     encoder: list[Layer]
     decoder: list[Layer]
@@ -109,6 +120,13 @@ class Transformer(Model, TransformerBody):
         self.add_module("decoder", nn.ModuleList(Layer(settings, True) for _ in range(settings.decoder_layers)))
         self.decoder_norm = nn.LayerNorm(settings.width)
         self.output = OutputLayer(output, bias=False)
+
+    def start_from_pairs(self, blocks: Iterable[tuple[Ragged, Ragged]]) -> None:
+        # With a word's embedding near its translation's, copying what is attended to is already a lexicon.
+        super().start_from_pairs(blocks)
+        for layer in self.decoder:
+            assert isinstance(layer.source_attention, Attention)
+            layer.source_attention.start_as_copy()
 
     def embed(self, tokens: Tensor, positions: Tensor | int, longest: int, decoder: bool) -> Tensor:
         width, table = self.settings.width, self.target_embedding if decoder else self.source_embedding

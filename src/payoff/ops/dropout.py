@@ -1,5 +1,8 @@
 """Dropout that hashes its mask from a seed: torch's own draws random numbers slowly on a CPU."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
@@ -10,11 +13,22 @@ from torch.nn import functional
 from payoff.ops.native import f32, is_native, kernel, parallel_range
 
 u32 = np.uint32
+_share = ContextVar("share", default=1.0)
+
+
+@contextmanager
+def dropout_scaled(share: float) -> Iterator[None]:
+    """Within the block, every rate is multiplied by `share`."""
+    token = _share.set(share)
+    try:
+        yield
+    finally:
+        _share.reset(token)
 
 
 def dropout(rows: Tensor, rate: float) -> Tensor:
     """Zeroes each entry of [R, D] with probability `rate`, and scales the others to keep the mean."""
-    if rate == 0:
+    if (rate := rate * _share.get()) == 0:
         return rows
     if is_native(rows):
         return _Dropout.apply(rows, rate, int(torch.randint(2**32, ())))

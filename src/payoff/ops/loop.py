@@ -5,7 +5,8 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
+
+from payoff.ops.products import product, through
 
 
 class _Anchor(torch.autograd.Function):
@@ -33,12 +34,12 @@ class _Product(torch.autograd.Function):
     def forward(ctx: Any, inputs: Tensor, _anchor: Tensor, weights: tuple[Tensor, Tensor], tape: list[Any]) -> Tensor:
         ctx.save_for_backward(inputs)
         ctx.weight, ctx.tape = weights[0], tape
-        return functional.linear(inputs, *weights)
+        return through(inputs, weights[0].T, weights[1])
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         ctx.tape.append((ctx.saved_tensors[0], grad))
-        return grad @ ctx.weight if ctx.needs_input_grad[0] else None, None, None, None
+        return through(grad, ctx.weight) if ctx.needs_input_grad[0] else None, None, None, None
 
 
 def looped(layer: nn.Linear) -> Callable[[Tensor], Tensor]:
@@ -50,7 +51,7 @@ def looped(layer: nn.Linear) -> Callable[[Tensor], Tensor]:
     def collect() -> tuple[Tensor, Tensor]:
         inputs, grads = (torch.cat(steps) for steps in zip(*tape, strict=True))
         tape.clear()
-        return grads.T @ inputs, grads.sum(0)
+        return product(grads.T, inputs), grads.sum(0)
 
     device = layer.weight.device.type
     dtype = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else layer.weight.dtype

@@ -35,7 +35,7 @@ def kernel(function: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(function)
     def call(*arguments: Any) -> None:
         _use_threads(torch.get_num_threads())
-        compiled(*(a.detach().contiguous().numpy() if isinstance(a, Tensor) else a for a in arguments))
+        compiled(*[a.contiguous().numpy(force=True) if isinstance(a, Tensor) else a for a in arguments])
 
     return call
 

@@ -7,13 +7,14 @@ import torch
 from torch import Tensor
 
 from payoff.ops.native import add_scaled, dot, is_native, kernel, parallel_range, softmax_in_place
+from payoff.ops.products import product, through
 
 BANNED = -1e9
 """The logit of a token that may not be written. It is finite so that 0 × logit is 0."""
 
 _CPU_CHUNK_LOGITS = 3_000_000  # Fits a last-level cache.
 _GPU_CHUNK_LOGITS = 250_000_000
-_FEWEST_CHUNK_ROWS = 256  # Below this, reading the weights costs more than the product.
+_CHUNK_ROWS = 256  # A chunk has a multiple of this. With fewer, reading the weights costs more than the product.
 
 
 class Scores(NamedTuple):
@@ -59,9 +60,7 @@ class Projection:
     def _logits(self, hidden: Tensor, out: Tensor | None = None) -> Tensor:
         if self.temperature != 1:
             hidden = hidden / self.temperature
-        logits = torch.mm(hidden, self.weight.T, out=out)
-        if self.bias is not None:
-            logits.add_(self.bias, alpha=1 / self.temperature)
+        logits = through(hidden, self.weight.T, None if self.bias is None else self.bias / self.temperature, out)
         if self.cap:
             logits.mul_(self.temperature / self.cap).tanh_().mul_(self.cap / self.temperature)
         return logits.index_fill_(1, self.banned, BANNED)
@@ -76,8 +75,7 @@ class Projection:
         the `.grad` of the weight and the bias, and returns the gradient of `hidden` too.
         """
         budget = _CPU_CHUNK_LOGITS if hidden.is_cpu else _GPU_CHUNK_LOGITS
-        chunks = -(-len(hidden) // max(_FEWEST_CHUNK_ROWS, budget // len(self.weight)))
-        size = -(-len(hidden) // chunks)
+        size = max(1, budget // len(self.weight) // _CHUNK_ROWS) * _CHUNK_ROWS
         by_node = Scores.zeros(len(hidden), len(priors), hidden)
         node_weights = Scores.zeros(len(hidden), len(priors), hidden)
         grad_hidden = None
@@ -85,7 +83,7 @@ class Projection:
             weights = Scores(*(part / self.temperature for part in weights))
             node_weights.log_z.index_add_(0, nodes, weights.log_z)
             node_weights.mean_logit.index_add_(0, nodes, weights.mean_logit)
-            grad_hidden = torch.empty_like(hidden)
+            grad_hidden = hidden.new_empty(hidden.shape)
         logit = hidden.new_zeros(len(nodes))
         for start in range(0, len(hidden), size):
             rows = slice(start, start + size)
@@ -108,9 +106,9 @@ class Projection:
                 if slope is not None:
                     logits.mul_(slope)
                 logits.index_fill_(1, self.banned, 0)
-                torch.mm(logits, self.weight, out=grad_hidden[rows])
+                through(logits, self.weight, out=grad_hidden[rows])
                 if self.weight.requires_grad:
-                    _gradient(self.weight).addmm_(logits.T, hidden[rows])
+                    product(logits.T, hidden[rows], add_to=_gradient(self.weight))
                 if self.bias is not None and self.bias.requires_grad:
                     _gradient(self.bias).addmv_(logits.T, logits.new_ones(len(logits)))
         return Scores(logit, by_node.log_z[nodes], by_node.mean_logit[nodes]), grad_hidden

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, closing
+from contextlib import AbstractContextManager, ExitStack, closing
 from itertools import islice
 from os import PathLike
 from typing import Any
@@ -11,12 +11,14 @@ import numpy as np
 
 from payoff.data import clean_space
 from payoff.data.lines import MAX_LINE
-from payoff.devices import explaining_memory, keep_freed_memory, pick_device
+from payoff.devices import explaining_memory, keep_freed_memory, pick_device, pick_precision
 from payoff.errors import PayoffError
 from payoff.metrics import Metric, create_metric
 from payoff.models.origins import load_model
+from payoff.models.pretrained.settings import PretrainedSettings
 from payoff.models.storage import TrainedModel
-from payoff.ragged import Array, Ragged, runs_within
+from payoff.ops.products import RoundedWeights, integer_products
+from payoff.ragged import Array, Ragged, offsets_of, runs_within
 from payoff.search.beam import Hypothesis
 from payoff.search.candidates import by_beam, by_sampling, consensus, flattened
 from payoff.search.ensemble import Ensemble
@@ -44,6 +46,7 @@ class Translator:
         self.tokenizer, self.langs = first.blueprint.tokenizer, first.blueprint.langs
         self.rule, self.beam = RULES[first.decoding.rule], first.decoding.beam
         self._longest = max(_SHORTEST_CUT, min(member.blueprint.longest_source for member in members))
+        self._rounded: RoundedWeights = {}
         for member in members[1:]:
             if member.blueprint.langs != self.langs:
                 raise PayoffError(f"An ensemble can't mix {self.langs} with {member.blueprint.langs}.")
@@ -58,13 +61,24 @@ class Translator:
                 )
 
     @classmethod
-    def load(cls, paths: Sequence[PathLike[str] | str], device: str = "auto", langs: str | None = None) -> "Translator":
+    def load(
+        cls,
+        paths: Sequence[PathLike[str] | str],
+        device: str = "auto",
+        langs: str | None = None,
+        precision: str = "auto",
+    ) -> "Translator":
         if not paths:
             raise PayoffError("Name at least one model.")
         keep_freed_memory()
         chosen, members = pick_device(device), [load_model(path, langs) for path in paths]
+        picked = pick_precision(precision, chosen)
+        # Unasked, a pretrained model gives just what its library does, and no model gets bfloat16's coarse scores.
+        pretrained = any(isinstance(member.blueprint.settings, PretrainedSettings) for member in members)
+        if precision.lower() == "auto" and (pretrained or picked == "bfloat16"):
+            picked = "float32"
         for member in members:
-            member.model.to(chosen)
+            member.model.to(chosen).precision = picked
         return cls(members)
 
     def translate(self, lines: Iterable[str], **options: Any) -> list[str]:
@@ -112,16 +126,19 @@ class Translator:
             )
         # Equal sources, as in an n-best list, are encoded once and share their targets' prefixes.
         _, firsts, owner = np.unique(np.array(source_lines, dtype=object), return_index=True, return_inverse=True)
+        pairs_of = Ragged(np.argsort(owner, kind="stable"), offsets_of(np.bincount(owner)))
         scores = np.zeros(len(lengths))
         for batch in self._batches(source_ids.lengths[firsts], 3, batch_size):
-            batch = np.sort(batch)
-            pairs = np.flatnonzero(np.isin(owner, batch))
-            own = target_ids.take(pairs)
-            with explaining_memory("Lower --batch-size."):
+            pairs = pairs_of.take(batch)
+            own = target_ids.take(pairs.values)
+            with self._products(), explaining_memory("Lower --batch-size."):
                 ensemble = Ensemble(self.models, source_ids.take(firsts[batch]), self.rule)
-                token_scores = ensemble.token_scores(own, np.searchsorted(batch, owner[pairs]))
-            scores[pairs] = self.rule.of_sequences(token_scores, own)
+                token_scores = ensemble.token_scores(own, pairs.rows)
+            scores[pairs.values] = self.rule.of_sequences(token_scores, own)
         return scores.tolist()
+
+    def _products(self) -> AbstractContextManager[None]:
+        return integer_products(self.models[0].precision == "int16", self._rounded)
 
     def _sentences(self, line: str, number: int, split: bool) -> list[str]:
         if len(line) > MAX_LINE:
@@ -150,7 +167,7 @@ class Translator:
         width = options.samples or options.beam or max(self.beam, options.n_best)
         results: list[list[Translation]] = [[] for _ in sentences]
         for batch in self._batches(sources.lengths, width, options.batch_size):
-            with explaining_memory("Lower --batch-size or the number of candidates."):
+            with self._products(), explaining_memory("Lower --batch-size or the number of candidates."):
                 ensemble = Ensemble(self.models, sources.take(batch), self.rule)
                 if options.samples:
                     generators = [np.random.default_rng([options.seed, *places[index]]) for index in batch]

@@ -10,6 +10,7 @@ from typing import Any
 from payoff.atomic import write_text
 from payoff.errors import PayoffError
 from payoff.metrics import create_metric
+from payoff.metrics.spec import create_selector
 from payoff.report.document import Cell, Document, Table, number
 from payoff.report.page import as_html, drawings
 from payoff.report.texts import as_latex, as_markdown, as_plain, as_terminal
@@ -70,9 +71,7 @@ def compare(study: Study, out: Path, jobs: int | None = None, train: bool = True
     with ExitStack() as stack:
         language = execution.langs.target
         metrics = [stack.enter_context(closing(create_metric(spec, language))) for spec in plan.metrics]
-        selector = metrics[0] if plan.select_by == plan.metrics[0] else None
-        if selector is None and plan.select_by != "perplexity":
-            selector = stack.enter_context(closing(create_metric(plan.select_by, language)))
+        selector = create_selector(plan.select_by, language, (plan.metrics[0], metrics[0]), stack)
         if train:
             stack.enter_context(holding_study(out))
             execution.run(jobs)

@@ -4,12 +4,14 @@ The basis lies on a matrix's shorter side and is refreshed rarely, so it costs t
 """
 
 import math
+from collections import defaultdict
 
 import torch
 from torch import Tensor, nn
 from torch.optim.adam import adam
 
 from payoff.models.base import Model
+from payoff.ops.products import product
 from payoff.training.settings import TrainingSettings
 
 _EPSILON = 1e-9
@@ -29,13 +31,6 @@ class _Slot:
 
     def state(self) -> dict[str, Tensor]:
         return {"mean": self.mean, "square": self.square}
-
-    def enter(self, grad: Tensor, step: int) -> tuple[Tensor, Tensor]:
-        """The tensor for Adam to update, and its gradient."""
-        return self.parameter, grad
-
-    def leave(self, updated: Tensor) -> None:
-        pass
 
 
 class _RelativeSlot(_Slot):
@@ -70,19 +65,23 @@ class _RotatedSlot(_Slot):
         return super().state() | {"basis": self.basis, "gram": self.gram}
 
     def enter(self, grad: Tensor, step: int) -> tuple[Tensor, Tensor]:
+        """Zeros for Adam to write its change to, and the rotated gradient."""
         grad = self._tall(grad)
-        rotated = grad @ self.basis
+        rotated = product(grad, self.basis)
         if step % _GRAM_STEPS == 0:
-            self.gram.addmm_(grad.T, grad, beta=_GRAM_DECAY)
+            product(grad.T, grad, add_to=self.gram.mul_(_GRAM_DECAY))
         return torch.zeros_like(rotated), rotated
 
-    def leave(self, updated: Tensor) -> None:
+    def leave(self, change: Tensor, step: int) -> None:
         if self.wide:
-            self.parameter.addmm_(self.basis, updated.T)
+            product(self.basis, change.T, add_to=self.parameter)
         else:
-            self.parameter.addmm_(updated, self.basis.T)
+            product(change, self.basis.T, add_to=self.parameter)
+        # Early bases come sooner, since the first is only the identity.
+        if step % _BASIS_STEPS == _BASIS_STEPS - 1 or step in (2, 8):
+            self._refresh()
 
-    def refresh(self) -> None:
+    def _refresh(self) -> None:
         scale = self.gram.diagonal().mean().clamp(min=1e-30)
         # The identity keeps the solver clear of the zero eigenvalues that a small batch leaves.
         basis = torch.linalg.eigh(self.gram / scale + 1e-4 * torch.eye(len(self.gram)).to(self.gram))[1]
@@ -98,15 +97,17 @@ class Optimizer:
         tables = {id(m.weight) for m in model.modules() if isinstance(m, nn.Embedding)} | {id(model.output.weight)}
 
         def slot(parameter: Tensor) -> _Slot:
-            if settings.optimizer == "relative" and parameter.ndim == 2:
+            if parameter.ndim != 2 or settings.optimizer == "adam":
+                return _Slot(parameter.detach())
+            if settings.optimizer == "relative":
                 return _RelativeSlot(parameter.detach())
-            inner = settings.optimizer in ("soap", None) and parameter.ndim == 2 and id(parameter) not in tables
-            return (_RotatedSlot if inner else _Slot)(parameter.detach())
+            return (_Slot if id(parameter) in tables else _RotatedSlot)(parameter.detach())
 
         of_model = {f"model.{name}": p for name, p in model.named_parameters() if p.requires_grad}
         of_objective = {f"objective.{name}": p for name, p in objective.named_parameters() if p.requires_grad}
         self.parameters = of_model | of_objective
         self.slots = {name: slot(p) if name in of_model else _Slot(p.detach()) for name, p in self.parameters.items()}
+        self._tables = {name for name, parameter in of_model.items() if id(parameter) in tables}
         self.steps = torch.zeros((), dtype=torch.int64)
         # One buffer holds every gradient, so that clearing, scaling and measuring are one operation each.
         sizes = [parameter.numel() for parameter in self.parameters.values()]
@@ -129,30 +130,37 @@ class Optimizer:
         self._model_gradient.mul_(min(1, (self.settings.clip or math.inf) / max(norm, 1e-30)) / size)
         rest.div_(size)
         step = int(self.steps)
+        # Plain slots that share a rate take one call, which on a GPU is one kernel.
+        together: dict[float, list[tuple[Tensor, Tensor, _Slot]]] = defaultdict(list)
         for name, slot in self.slots.items():
             grad = self.parameters[name].grad
             assert grad is not None
             own_rate = rate * float(slot.rate_factor) if name.startswith("model.") else _OBJECTIVE_RATE
+            own_rate *= self.settings.embedding_rate if name in self._tables else 1
             if self.settings.weight_decay and grad.ndim == 2:
                 slot.parameter.mul_(1 - own_rate * self.settings.weight_decay)
-            updated, grad = slot.enter(grad, step)
-            self._adam(updated, grad, slot, own_rate, step)
-            slot.leave(updated)
-            # Early bases come sooner, since the first is only the identity.
-            if isinstance(slot, _RotatedSlot) and (step % _BASIS_STEPS == _BASIS_STEPS - 1 or step in (2, 8)):
-                slot.refresh()
+            if isinstance(slot, _RotatedSlot):
+                change, rotated = slot.enter(grad, step)
+                self._adam([(change, rotated, slot)], own_rate, step)
+                slot.leave(change, step)
+            else:
+                together[own_rate].append((slot.parameter, grad, slot))
+        for own_rate, group in together.items():
+            self._adam(group, own_rate, step)
         self.steps += 1
         return norm
 
-    def _adam(self, updated: Tensor, grad: Tensor, slot: _Slot, rate: float, step: int) -> None:
+    def _adam(self, group: list[tuple[Tensor, Tensor, _Slot]], rate: float, step: int) -> None:
+        """Each entry is a tensor to update, its gradient, and the slot that holds its moments."""
+        updated, grads, slots = map(list, zip(*group, strict=True))
         first, second = self.settings.betas
         adam(
-            [updated],
-            [grad],
-            [slot.mean],
-            [slot.square],
+            updated,
+            grads,
+            [slot.mean for slot in slots],
+            [slot.square for slot in slots],
             [],
-            [torch.full((), step, dtype=torch.float32, device=grad.device)],
+            list(self.gradient.new_full((len(group),), step, dtype=torch.float32)),
             fused=True,
             amsgrad=False,
             beta1=first,

@@ -14,11 +14,13 @@ from payoff.atomic import write_text
 from payoff.config import Config
 from payoff.data import PreparedData
 from payoff.data.batching import TrainingSet
-from payoff.devices import explaining_memory, keep_freed_memory, uses_bfloat16, without_denormals
+from payoff.devices import explaining_memory, keep_freed_memory, pick_precision, without_denormals
 from payoff.errors import PayoffError
 from payoff.languages import Langs
 from payoff.metrics import Metric, create_metric
+from payoff.metrics.spec import create_selector
 from payoff.models.adapters import add_adapters
+from payoff.models.base import OwnModel
 from payoff.models.storage import Blueprint, TrainedModel
 from payoff.objectives import objective_class
 from payoff.objectives.base import Objective, Task
@@ -35,6 +37,8 @@ from payoff.training.validation import Validator
 from payoff.yaml_text import parse_yaml
 
 log = logging.getLogger(__name__)
+
+_COUNTED_PAIRS, _COUNTED_AT_ONCE = 300_000, 30_000
 
 
 @dataclass(frozen=True)
@@ -108,9 +112,7 @@ def assemble(
     if kind.searches and not config.model.is_trained:
         raise PayoffError(_needs_a_trained_model(config))
     reward = stack.enter_context(closing(create_metric(config.reward, langs.target)))
-    selector = reward if config.select_by == config.reward else None
-    if selector is None and config.select_by != "perplexity":
-        selector = stack.enter_context(closing(create_metric(config.select_by, langs.target)))
+    selector = create_selector(config.select_by, langs.target, (config.reward, reward), stack)
 
     prepared = prepare(config, inherited.tokenizer if inherited else None)
     keep_freed_memory()  # Only now, so that what preparing used goes back to the system.
@@ -140,16 +142,19 @@ def assemble(
     stack.enter_context(torch.random.fork_rng([device] if device.type == "cuda" else []))
     torch.manual_seed(config.seed)
     with explaining_memory("The model itself doesn't fit: lower vocab_size or choose a smaller model."):
-        trained = TrainedModel(blueprint, blueprint.build())
-        if start:
-            trained.model.load_state_dict(start.model.state_dict())
-            trained.decoding = start.decoding
-            del start
+        trained = _starting_model(blueprint, start)
+        del start
         if config.training.lora:
             add_adapters(trained.model, config.training.lora)
         trained.model.to(device)
-        trained.model.mixed_precision = uses_bfloat16(config.training.precision, device)
+        trained.model.precision = pick_precision(config.training.precision, device)
         objective = _objective(config, trained, data, prepared, reward)
+        if (
+            isinstance(trained.model, OwnModel)
+            and config.training.init == "cooccurrence"
+            and not (inherited or checkpoint)
+        ):
+            trained.model.start_from_pairs(data.sample(_COUNTED_PAIRS, _COUNTED_AT_ONCE))
         trainer = Trainer(config, identity, folder, data, trained, objective, validator, ranks)
     if checkpoint:
         trainer.restore(checkpoint)
@@ -161,6 +166,16 @@ def assemble(
     size = sum(parameter.numel() for parameter in trained.model.parameters() if parameter.requires_grad)
     log.info("Training %s (%s parameters) with %s on %s", config.model.name, f"{size:,}", config.objective.name, device)
     return trainer
+
+
+def _starting_model(blueprint: Blueprint, start: TrainedModel | None) -> TrainedModel:
+    if start is None:
+        return TrainedModel(blueprint, blueprint.build())
+    if start.blueprint.settings == blueprint.settings:
+        return TrainedModel(blueprint, start.model, start.decoding)
+    with_other_dropout = blueprint.build()
+    with_other_dropout.load_state_dict(start.model.state_dict())
+    return TrainedModel(blueprint, with_other_dropout, start.decoding)
 
 
 def _objective(

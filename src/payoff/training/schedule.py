@@ -1,4 +1,4 @@
-"""How far a run has come, and what follows: the learning rate, when to validate and when to stop."""
+"""How far a run has come, and what follows: the learning rate, the dropout, when to validate and when to stop."""
 
 import math
 from dataclasses import dataclass
@@ -25,8 +25,14 @@ class Schedule:
     def has_budget(self) -> bool:
         return bool(self.steps or self.minutes or self.epochs)
 
+    def _epochs(self, state: RunState) -> float:
+        return state.epoch + state.batch / self.epoch_steps
+
+    def dropout_share(self, state: RunState) -> float:
+        return min(1, self._epochs(state) / self.settings.dropout_epochs) if self.settings.dropout_epochs else 1
+
     def progress(self, state: RunState) -> float | None:
-        spent = state.step, state.train_seconds / 60, state.epoch + state.batch / self.epoch_steps
+        spent = state.step, state.train_seconds / 60, self._epochs(state)
         budgets = self.steps, self.minutes, self.epochs
         return max((min(1, used / budget) for used, budget in zip(spent, budgets, strict=True) if budget), default=None)
 
@@ -42,7 +48,7 @@ class Schedule:
         # The warm-up counts this update as made, or a short run would waste its first.
         ahead = max(progress * (state.step + 1) / max(state.step, 1), (state.step + 1) / (self.steps or math.inf))
         warmth = max(warmth, ahead / settings.warmup if settings.warmup else 1)
-        return settings.learning_rate * min(1, warmth, (1 - progress) / (1 - settings.warmup))
+        return settings.learning_rate * min(1, warmth, (1 - progress) / (settings.decay or 1 - settings.warmup))
 
     def is_over(self, state: RunState) -> bool:
         patience = self.settings.patience or (math.inf if self.has_budget else _PATIENCE)

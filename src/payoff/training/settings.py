@@ -13,24 +13,32 @@ class TrainingSettings(Settings):
     optimizer: Literal["soap", "adam", "relative"] | None = None
     """`soap` is Adam in the eigenbasis of each inner matrix's gradients. It learns more from each batch, and is the
     default. For Hugging Face models that is `relative`: Adam, with each matrix's rate in proportion to its size."""
+    init: Literal["random", "cooccurrence"] = "random"
+    """How a preset's weights start. With `cooccurrence`, [a word starts near its translation](training.md#models)."""
     lora: int | None = Field(None, ge=1, le=1024)
     """Freeze the starting model, and train updates of this rank to its inner matrices."""
     learning_rate: float | None = Field(None, gt=0, le=1)
     """The peak rate. By default the objective's own, or the preset's, or 3e-4 for a trained model.
     [Pretrained models and LoRA](pretrained.md#learning-rates) have their own."""
+    embedding_rate: float = Field(1.0, gt=0, le=100)
+    """The embeddings and the output layer learn at this multiple of the rate."""
     schedule: Literal["fitted", "constant"] = "fitted"
     """`fitted` warms up, then falls to 0 as the budget ends; without one, it halves when validation stalls."""
     warmup: float = Field(0.1, ge=0, lt=1)
     """The share of the budget spent warming up, which takes at most `warmup_steps`."""
+    decay: float | None = Field(None, gt=0, le=1)
+    """The share of the budget over which the rate falls. By default all that follows `warmup`."""
     warmup_steps: int | None = Field(None, ge=0)
     """The longest warm-up: by default 4000 updates with a budget and 200 without."""
+    dropout_epochs: float = Field(0.0, ge=0)
+    """Dropout rises from 0 to the model's rates over this many epochs, since pairs seen once can't be overfitted."""
     betas: tuple[_Decay, _Decay] = (0.9, 0.98)
     """Adam's decay rates."""
     weight_decay: float = Field(0.0, ge=0)
     """Decoupled weight decay on matrices."""
-    precision: Literal["auto", "float32", "bfloat16"] = "auto"
-    """That of the model's inner products. `auto` is `bfloat16` on a GPU that has it. Weights, log-probabilities
-    and rewards are always in float32."""
+    precision: Literal["auto", "float32", "bfloat16", "int16"] = "auto"
+    """That of the matrix products. `auto` is `bfloat16` on a GPU that has it, and [`int16`](training.md#precision)
+    on a CPU with AVX2 but not AVX-512. Weights, log-probabilities and rewards are always in float32."""
     clip: float | None = Field(1.0, gt=0)
     """The largest gradient norm; null for no clipping."""
     accumulate: int = Field(1, ge=1)

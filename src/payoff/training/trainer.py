@@ -20,6 +20,7 @@ from payoff.models.tensor_files import TensorFile, tensors_of
 from payoff.objectives.base import Objective
 from payoff.objectives.gradient import accumulate_gradient
 from payoff.objectives.tally import Tally
+from payoff.ops.dropout import dropout_scaled
 from payoff.ragged import Array
 from payoff.search.rules import RULES
 from payoff.training.folder import RunFolder
@@ -78,12 +79,12 @@ class Trainer:
                     self.update()
                     if state.step % settings.checkpoint_steps == 0 and not self.schedule.validation_is_due(state):
                         with self.interrupts.deferred():
-                            self._save()
+                            self.save()
             except Interrupted:
                 # A step 0 that is validated is saved already, from before the objective's `begin`.
                 with self.interrupts.deferred():
                     if state.step:
-                        self._save()
+                        self.save()
                     log.warning("Stopped at step %d. The same command continues the run.", state.step)
                 raise
 
@@ -109,10 +110,12 @@ class Trainer:
                     self.objective.begin(self._first_batches())
                 self.ranks.follow_leader(self._tensors().values())
             torch.manual_seed(int(np.random.SeedSequence(seed).generate_state(self.ranks.count)[self.ranks.rank]))
-            total, size = self._find_gradient(batch)
+            with self.trained.model.products(), dropout_scaled(self.schedule.dropout_share(state)):
+                total, size = self._find_gradient(batch)
         with self.interrupts.deferred():
             rate = self.schedule.learning_rate(state)
-            norm = self.optimizer.step(rate, size) if math.isfinite(total) else math.nan
+            with self.trained.model.products():
+                norm = self.optimizer.step(rate, size) if math.isfinite(total) else math.nan
             if math.isfinite(norm):
                 task.tally.add("gradient_norm", norm, 1)
                 task.tally.move_to(self.tally)
@@ -180,7 +183,7 @@ class Trainer:
                 state.best, state.best_step, state.stalls = figures, state.step, 0
             else:
                 state.stalls, state.halvings = state.stalls + 1, state.halvings + 1
-            self._save()
+            self.save()
             self._publish()
 
     def _improves(self, figures: dict[str, float], best: dict[str, float]) -> bool:
@@ -201,7 +204,7 @@ class Trainer:
         if state.step:
             self.folder.write_snapshot(self.trained, state.step, self.config.training.snapshots)
 
-    def _save(self) -> None:
+    def save(self) -> None:
         self.state.sums, self.state.examples = self.tally.sums, self.tally.examples
         tensors = self._tensors()
         self.ranks.follow_leader(tensors.values())  # Different cards may round differently, and so drift apart.

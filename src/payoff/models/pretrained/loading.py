@@ -131,9 +131,7 @@ def _agrees(model: Pretrained, library: Any, tokenizer: LibraryTokenizer) -> boo
     """Whether scoring and searching give the library's logits. Models differ in more ways than their types tell."""
     frame, source, target = model.frame, tokenizer.encode_source(_PROBES), tokenizer.encode_target(_PROBES)[0]
     expected = library(
-        input_ids=torch.tensor(
-            [[*frame.before_source, *(token - FIRST_ORDINARY for token in source[1]), *frame.after_source]]
-        ),
+        input_ids=torch.tensor([frame.around(token - FIRST_ORDINARY for token in source[1])]),
         decoder_input_ids=torch.tensor([[*frame.prompt, *(token - FIRST_ORDINARY for token in target)]]),
         use_cache=False,
     ).logits[0, len(frame.prompt) - 1 :]

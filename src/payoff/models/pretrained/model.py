@@ -16,6 +16,7 @@ from payoff.models.pretrained.padded import PaddedBody
 from payoff.models.pretrained.settings import Architecture, PretrainedSettings
 from payoff.models.tree import Tree
 from payoff.ops.output import BANNED, Projection, Scores
+from payoff.ops.products import Linear
 from payoff.ragged import Ragged
 from payoff.symbols import EOS, FIRST_ORDINARY, to_library_ids
 
@@ -34,9 +35,8 @@ class Pretrained(Model):
         self.body = body_of(self.library, architecture, settings.dropout)
 
     def encode(self, sources: Ragged) -> Memory:
-        before, after = self.frame.before_source, self.frame.after_source
         rows = Ragged(to_library_ids(sources.values, self.end), sources.offsets).tolist()
-        return self.body.encode(Ragged.of([[*before, *row[:-1], *after] or [self.end] for row in rows]))
+        return self.body.encode(Ragged.of([self.frame.around(row[:-1]) or [self.end] for row in rows]))
 
     def decode(self, memory: Memory, tree: Tree) -> Tensor:
         whole, nodes = self._prompted(tree)
@@ -95,6 +95,9 @@ def _empty_model(architecture: Architecture, dropout: float) -> Any:
             else nn.Parameter(torch.empty_like(parameter), parameter.requires_grad)
         )
         setattr(library.get_submodule(owner), attribute, own)
+    for module in library.modules():
+        if type(module) is nn.Linear:
+            module.__class__ = Linear
     return library
 
 

@@ -1,5 +1,6 @@
 """What payoff records of a pretrained model. Nothing here imports transformers."""
 
+from collections.abc import Iterable
 from typing import Any, Literal
 
 from pydantic import Field
@@ -17,6 +18,9 @@ class Frame(Settings):
     after_source: list[int]
     prompt: list[int] = Field(min_length=1)
     """The decoder reads these before it writes: its start token, and then any forced language tag."""
+
+    def around(self, source: Iterable[int]) -> list[int]:
+        return [*self.before_source, *source, *self.after_source]
 
 
 class Architecture(Settings):
