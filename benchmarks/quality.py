@@ -18,8 +18,8 @@ from training import as_options, multi30k, segment_multi30k
 from payoff.data import read_segments
 
 
-def bleu_on_test(hypotheses: list[str]) -> float:
-    return sacrebleu.corpus_bleu(hypotheses, [read_segments(corpus("multi30k/test2016.en"))]).score
+def bleu(hypotheses: list[str], split: str = "test2016") -> float:
+    return sacrebleu.corpus_bleu(hypotheses, [read_segments(corpus(f"multi30k/{split}.en"))]).score
 
 
 def with_payoff(work: Path, out: str, **settings: object) -> tuple[float, float]:
@@ -29,7 +29,7 @@ def with_payoff(work: Path, out: str, **settings: object) -> tuple[float, float]
     with patch.dict(os.environ, NUMBA_CACHE_DIR=str(fresh)):
         spent = seconds(run, fresh, *PAYOFF, "train", *as_options(multi30k() | settings | {"out": work / out}))
         run(work, *PAYOFF, "translate", out, "-i", corpus("multi30k/test2016.de"), "-o", f"{out}.txt")
-    return spent, bleu_on_test(read_segments(work / f"{out}.txt"))
+    return spent, bleu(read_segments(work / f"{out}.txt"))
 
 
 def tuned_eole(job: Job) -> dict:
@@ -52,11 +52,11 @@ def tuned_eole(job: Job) -> dict:
     return config
 
 
-def with_eole(work: Path, python: str, steps: int) -> tuple[float, float]:
+def with_eole(work: Path, python: str, steps: int, split: str = "test2016") -> tuple[float, float]:
     spent = seconds(segment_multi30k, work)
     spent += seconds(run_eole, work, python, "train", tuned_eole(Job(work, "transformer-small", 1000, steps)))
     pieces = SentencePieceProcessor(str(work / "data/tokenizer/joint.spm"))
-    sources = pieces.encode(read_segments(corpus("multi30k/test2016.de")), out_type=str)
+    sources = pieces.encode(read_segments(corpus(f"multi30k/{split}.de")), out_type=str)
     files = {
         "model_path": "eole",
         "src": write_lines(work / "test.de", map(" ".join, sources)).name,
@@ -64,7 +64,7 @@ def with_eole(work: Path, python: str, steps: int) -> tuple[float, float]:
     }
     search = {"beam_size": 5, "max_length": 80, "batch_size": 64, "batch_type": "sents"}
     run_eole(work, python, "predict", files | search | {"compute_dtype": "fp32", "self_attn_backend": "pytorch"})
-    return spent, bleu_on_test(pieces.decode([line.split() for line in read_segments(work / "test.en")]))
+    return spent, bleu(pieces.decode([line.split() for line in read_segments(work / "test.en")]), split)
 
 
 def race_rows(work: Path, steps: int, eole: str, eole_steps: int) -> Iterator[Row]:

@@ -16,7 +16,7 @@ from typing import NamedTuple
 import torch
 from measuring import PAYOFF, run, seconds, write_lines, write_yaml
 
-from payoff.devices import keep_freed_memory, without_denormals
+from payoff.devices import cpu_features, keep_freed_memory, without_denormals
 from payoff.models.presets import PRESETS
 
 WARM_UP = 10
@@ -39,6 +39,12 @@ class Job:
     batch_tokens: int
     steps: int
     device: str = "cpu"
+    low_precision: bool = True
+    """Whether the peers multiply in bfloat16, where the device has it."""
+
+    @property
+    def bfloat16(self) -> bool:
+        return self.low_precision and (self.device != "cpu" or "avx512bf16" in cpu_features())
 
     @property
     def sizes(self):
@@ -119,7 +125,8 @@ def eole_config(job: Job) -> dict:
     batches = {"batch_type": "tokens", "batch_size": job.batch_tokens * 11 // 10, "batch_size_multiple": 1}
     learning = {"optim": "adam", "learning_rate": 5e-4, "max_grad_norm": 0, "param_init_method": "xavier_uniform"}
     running = {"train_steps": job.steps, "bucket_size": len(job.pairs), "self_attn_backend": "pytorch"}
-    on_cpu, on_gpu = {"compute_dtype": "fp32", "num_workers": 0}, {"compute_dtype": "bf16", "gpu_ranks": [0]}
+    running |= {"num_workers": 0} if job.device == "cpu" else {"gpu_ranks": [0]}
+    running |= {"compute_dtype": "bf16" if job.bfloat16 else "fp32"}
     rest = {"dropout": [0.1], "attention_dropout": [0], "normalization": "tokens", "model_path": "eole"}
     return {
         "data": {"train": {"path_src": "data/train.de", "path_tgt": "data/train.en"}},
@@ -129,7 +136,7 @@ def eole_config(job: Job) -> dict:
         "seed": 1,
         "report_every": WARM_UP,
         "model": model | {"share_embeddings": True},
-        "training": batches | learning | running | rest | (on_cpu if job.device == "cpu" else on_gpu),
+        "training": batches | learning | running | rest,
     }
 
 
@@ -200,7 +207,7 @@ def transformers_rate(job: Job) -> Rate:
 
     def train(batches: list[tuple[torch.Tensor, torch.Tensor]]) -> None:
         for sources, labels in batches:
-            with torch.autocast(model.device.type, torch.bfloat16, enabled=job.device != "cpu"):
+            with torch.autocast(model.device.type, torch.bfloat16, enabled=job.bfloat16):
                 loss = model(sources, attention_mask=sources != pad, labels=labels, use_cache=False).loss
             optimizer.zero_grad()
             loss.backward()

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import torch
+from llvmlite.binding import get_host_cpu_features
 
 from payoff.errors import PayoffError, unknown
 
@@ -35,8 +36,15 @@ def pick_precision(name: str, device: torch.device) -> str:
         return name
     if device.type == "cuda" and torch.cuda.get_device_capability(device)[0] >= 8:
         return "bfloat16"
-    # With AVX-512, float32 products are as fast as AVX2's integer ones.
-    return "int16" if device.type == "cpu" and torch.backends.cpu.get_cpu_capability() == "AVX2" else "float32"
+    # With AVX-512 but no VNNI, float32 products are as fast as integer ones.
+    gains = ("avx512vnni" if "avx512f" in cpu_features() else "avx2") in cpu_features()
+    return "int16" if device.type == "cpu" and gains else "float32"
+
+
+@functools.cache
+def cpu_features() -> set[str]:
+    """The instruction sets that this CPU has, by LLVM's names."""
+    return {name for name, present in get_host_cpu_features().items() if present}
 
 
 @functools.cache

@@ -5,7 +5,7 @@ import pytest
 import torch
 from tiny import assert_same_gradient, make_batch, make_objective, random_rows, take_gradient, tiny_model
 
-from payoff import PayoffError
+from payoff import PayoffError, devices
 from payoff.devices import pick_precision
 from payoff.objectives.gradient import accumulate_gradient
 from payoff.ops import integers, products
@@ -81,9 +81,12 @@ def test_an_updates_gradient_is_near_that_of_float32(architecture, monkeypatch):
     assert not torch.equal(*gradients)
 
 
-@pytest.mark.parametrize(("capability", "expected"), [("AVX2", "int16"), ("AVX512", "float32"), ("DEFAULT", "float32")])
-def test_integers_are_chosen_where_they_are_faster(capability, expected, monkeypatch):
-    monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: capability)
+@pytest.mark.parametrize(
+    ("features", "expected"),
+    [("neon", "float32"), ("avx2", "int16"), ("avx2 avx512f", "float32"), ("avx2 avx512f avx512vnni", "int16")],
+)
+def test_integers_are_chosen_where_they_are_faster(features, expected, monkeypatch):
+    monkeypatch.setattr(devices, "cpu_features", features.split)
     assert pick_precision("auto", torch.device("cpu")) == expected
     with pytest.raises(PayoffError, match="for a CPU"):
         pick_precision("int16", torch.device("cuda"))

@@ -1,4 +1,4 @@
-"""Matrix products in 16-bit integers, which AVX2 multiplies at twice the rate of float32.
+"""Matrix products in 16-bit integers, which AVX2 and AVX-512 VNNI multiply at twice the rate of float32.
 
 Along the summed axis, each run of 256 numbers is scaled to a Euclidean length just under 2^15 and rounded.
 By Cauchy-Schwarz, the dot product of two runs then fits 32 bits whatever they hold. Its error is about 2e-4 of
@@ -15,14 +15,16 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 from torch import Tensor
 
+from payoff.devices import cpu_features
 from payoff.ops.native import dot, f32, inline, kernel, parallel_range
 from payoff.ragged import Array
 
 _RUN, _PAIRS = 256, 128
 _LENGTH = 32750  # Leaves room for rounding.
 _TINY = 1e-35  # More than a run's squares can lose by underflow.
-_LANES, _PANEL = 8, 16
-_TILE = 4  # A tile of the result is _TILE × _PANEL, and stays in registers.
+_PANEL = 16
+# The words in a vector register, and the rows of a tile of the result: _TILE × _PANEL sums stay in registers.
+_LANES, _TILE = (16, 16) if "avx512vnni" in cpu_features() else (8, 4)
 _TASK_ROWS, _TASK_PANELS = 128, 16  # What one task reads fits the second-level cache.
 
 

@@ -38,7 +38,7 @@ class TrainingSettings(Settings):
     """Decoupled weight decay on matrices."""
     precision: Literal["auto", "float32", "bfloat16", "int16"] = "auto"
     """That of the matrix products. `auto` is `bfloat16` on a GPU that has it, and [`int16`](training.md#precision)
-    on a CPU with AVX2 but not AVX-512. Weights, log-probabilities and rewards are always in float32."""
+    on a CPU that multiplies integers faster. Weights, log-probabilities and rewards are always in float32."""
     clip: float | None = Field(1.0, gt=0)
     """The largest gradient norm; null for no clipping."""
     accumulate: int = Field(1, ge=1)
