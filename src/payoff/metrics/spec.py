@@ -31,17 +31,18 @@ METRICS = {
     "similarity": "payoff.metrics.similarity:Similarity",
 }
 
+_LONGEST = 10_000
 _OPTIONS = r"(?:\s*\((?P<options>[^()]*)\))?"
 _PROCESS = re.compile(rf"process{_OPTIONS}:(?P<command>.*)", re.DOTALL)
 _NAMED = re.compile(rf"(?P<name>.+?){_OPTIONS}", re.DOTALL)
 _TERM = re.compile(
-    r"""\s*(?:(?P<weight>[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)\s*\*\s*)?
+    r"""\s*+(?:(?P<weight>[-+]?(?:\d++\.?\d*|\.\d+)(?:e[-+]?\d+)?)\s*\*\s*+)?
     (?P<metric>process(?:\([^()]*\))?:.*           # a command takes the rest of the line
       | (?:chrf\+\+|\([^()]*\)|[^+*()])+)
     (?:\+(?=.)|$)""",
     re.VERBOSE | re.IGNORECASE | re.DOTALL,
 )
-_OPTION = re.compile(r"""\s*(?P<key>\w+)\s*=\s*(?P<value>"[^"]*"|'[^']*'|[^,=]*?)\s*(?:,\s*|$)""")
+_OPTION = re.compile(r"""\s*(?P<key>\w+)\s*=\s*+(?P<value>"[^"]*"|'[^']*'|[^,=]*?)\s*+(?:,\s*|$)""")
 
 
 def create_metric(spec: MetricSpec, language: str | None = None) -> Metric:
@@ -66,11 +67,16 @@ def create_selector(
 
 def _scan(pattern: re.Pattern[str], text: str) -> list[re.Match[str]] | None:
     """The matches that make up the whole text, if they do."""
-    matches = list(pattern.finditer(text))
-    return matches if "".join(match[0] for match in matches) == text else None
+    matches, end = [], 0
+    while match := pattern.match(text, end):
+        matches.append(match)
+        end = match.end()
+    return matches if end == len(text) else None
 
 
 def _from_text(text: str, language: str | None) -> Metric:
+    if len(text) > _LONGEST:
+        raise PayoffError(f"The metric '{text[:40]}…' has {len(text):,} characters; the limit is {_LONGEST:,}.")
     # A path may hold the signs that a mix is written with.
     if os.path.isfile(text.rpartition(":")[0]):
         return _single(text, language)
