@@ -1,6 +1,8 @@
 PYTHON ?= python3
 TORCH ?= torch==2.13.0
 BIN := .venv/bin
+# pip compiles nothing here, so Python must keep what it compiles.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: install demo test docs
 

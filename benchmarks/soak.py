@@ -8,6 +8,7 @@ Half of the kills wait until a file is being saved. Each objective is taken in t
 import argparse
 import itertools
 import json
+import logging
 import random
 import shutil
 import subprocess
@@ -42,7 +43,9 @@ def kill_once(recipe: Path, run: Path, generator: random.Random) -> bool:
     command = [sys.executable, "-m", "payoff", "train", str(recipe), "--out", str(run)]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as process:
         log = list(itertools.takewhile(lambda line: " parameters) " not in line, process.stderr))
-        time.sleep(generator.uniform(0, 1.2))
+        # Counted in lines of the log, the moments cover the run on a machine of any speed.
+        log += itertools.islice((line for line in process.stderr if line.startswith("step")), generator.randrange(9))
+        time.sleep(generator.uniform(0, 0.1))
         if generator.random() < 0.5:
             wait(process, lambda: any(run.glob(".*.partial")))
         process.kill()
@@ -55,7 +58,9 @@ def soak(work: Path, kills: int, seed: int) -> None:
     generator = random.Random(seed)
     write_demo_corpus(work)
     shared = {"langs": "de-en", "train": str(work / "train"), "data": {"holdout": 20}, "device": "cpu"}
-    payoff.train(**shared, model=MODEL, steps=100, batch_tokens=400, out=work / "start")
+    payoff.train(
+        **shared, model=MODEL, steps=300, batch_tokens=400, training={"learning_rate": 0.01}, out=work / "start"
+    )
     for objective in itertools.cycle(generator.sample(list(OBJECTIVES), len(OBJECTIVES))):
         if not kills:
             return
@@ -80,5 +85,6 @@ if __name__ == "__main__":
     parser.add_argument("--kills", type=int, default=100)
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
+    logging.basicConfig(level=logging.WARNING)
     with tempfile.TemporaryDirectory() as folder:
         soak(Path(folder), options.kills, options.seed)
