@@ -8,6 +8,7 @@ All of it takes about an hour on 2 cores. `--only` picks parts; `beam` and `tuni
 import argparse
 import tempfile
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from evaluation import command_rows
@@ -15,7 +16,7 @@ from measuring import Row, corpus, print_table
 from pipeline import pipeline_row
 from quality import quarter_hour_rows, race_rows
 from searching import Contest
-from toolkits import Job, eole_rate, joey_rate
+from toolkits import Job, peer_rates
 from training import raml_rows, rate_rows, segment_multi30k
 
 PARTS = ["race", "quarter", "training", "raml", "tuning", "beam", "pipeline", "evaluate"]
@@ -25,8 +26,9 @@ NEEDS = {"race": ["eole"], "training": ["eole", "joey"], "tuning": ["model"], "b
 def training_rows(work: Path, eole: str, joey: str) -> Iterator[Row]:
     segment_multi30k(work)
     transformer, recurrent = (Job(work, preset, 2000, 30) for preset in ("transformer-small", "cgru-small"))
-    yield next(rate_rows(transformer, {"eole": eole_rate(transformer, eole)}, "1.5×"))
-    yield next(rate_rows(recurrent, {"Joey NMT": joey_rate(recurrent, joey)}, "1.4×"))
+    for job, target in ((transformer, "1.5×"), (recurrent, "1.4×")):
+        for own in [job, replace(job, low_precision=False)] if job.bfloat16 else [job]:
+            yield next(rate_rows(own, peer_rates(own, eole, joey), target))
 
 
 def rows(part: str, options: argparse.Namespace, work: Path) -> Iterator[Row]:

@@ -7,6 +7,7 @@ own: eole 0.6.4, Joey NMT 2.3.0.
 import json
 import random
 import re
+import tempfile
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -78,7 +79,7 @@ class Job:
 
 
 def payoff_rate(job: Job) -> Rate:
-    out, dropout = f"{job.preset}-{job.batch_tokens}", {} if job.recurrent else {"activation_dropout": 0.1}
+    out, dropout = Path(tempfile.mkdtemp(dir=job.work)), {} if job.recurrent else {"activation_dropout": 0.1}
     plain = {"optimizer": "adam", "clip": None, "dropout_epochs": 0}
     config = {
         "langs": "de-en",
@@ -94,7 +95,7 @@ def payoff_rate(job: Job) -> Rate:
         "device": job.device,
     }
     run(job.work, *PAYOFF, "train", write_yaml(job.work / "payoff.yaml", config), "--out", out)
-    lines = map(json.loads, (job.work / out / "metrics.jsonl").read_text().splitlines())
+    lines = map(json.loads, (out / "metrics.jsonl").read_text().splitlines())
     first, *_, last = (line for line in lines if line["step"] >= WARM_UP)
     tokens, spent = (last[key] - first[key] for key in ("target_tokens", "train_seconds"))
     return Rate(tokens / spent, first["train_seconds"])
@@ -222,7 +223,8 @@ def transformers_rate(job: Job) -> Rate:
 
 def peer_rates(job: Job, eole: str | None, joey: str | None) -> dict[str, Rate]:
     """Of the peers that are installed and have this architecture."""
-    rates = {"eole": eole_rate(job, eole)} if eole else {}
+    precision = "bfloat16" if job.bfloat16 else "float32"
+    rates = {f"eole, {precision}": eole_rate(job, eole)} if eole else {}
     if not job.recurrent:
-        return rates | {"transformers": transformers_rate(job)}
+        return rates | {f"transformers, {precision}": transformers_rate(job)}
     return rates | ({"Joey NMT": joey_rate(job, joey)} if joey else {})

@@ -3,6 +3,7 @@
 import json
 import random
 import shutil
+import unicodedata
 
 import numpy as np
 import pydantic
@@ -40,6 +41,15 @@ def test_pieces_name_the_ids(tokenizer, corpus):
     sources = [source for source, _ in corpus]
     named = [" ".join(tokenizer.source_pieces(row)) for row in tokenizer.encode_source(sources)]
     assert named == tokenizer.segment_source(sources)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_decomposed_sources_are_learnt_and_read_as_composed_ones(name, learn):
+    whole, apart = ("Die Ärztin grüßt die Ärztin.", unicodedata.normalize("NFD", "Die Ärztin grüßt die Ärztin."))
+    first, second = (learn(name, pairs=[(source, "Hello.")]) for source in (whole, apart))
+    assert first.fingerprint == second.fingerprint
+    assert first.encode_source([apart]) == first.encode_source([whole])
+    assert first.segment_source([apart]) == first.segment_source([whole])
 
 
 def test_any_ids_decode_to_one_clean_line(tokenizer):

@@ -24,7 +24,7 @@ from payoff.languages import Langs
 log = logging.getLogger(__name__)
 
 # Raise it with any change to what is read, dropped or stored, so that old cache entries aren't reused.
-_CACHE_VERSION = 1
+_CACHE_VERSION = 2
 _BLOCK_PAIRS, _BLOCK_CHARACTERS = 50_000, 8_000_000  # Enough for the tokenizer to use all cores.
 _SHOWN_CHARACTERS = 100
 

@@ -7,13 +7,14 @@ _OPENING = '''"""Translates standard input, a sentence a line: python translate.
 import itertools
 import sys
 from pathlib import Path
+from unicodedata import normalize
 '''
 _CLOSING = """
 
 if __name__ == "__main__":
     sys.stdin.reconfigure(encoding="utf-8-sig", newline="\\n")
     sys.stdout.reconfigure(encoding="utf-8")
-    while lines := [" ".join(line.split()) for line in itertools.islice(sys.stdin, 32)]:
+    while lines := [" ".join(normalize("NFC", line).split()) for line in itertools.islice(sys.stdin, 32)]:
         filled = [line for line in lines if line]
         texts = iter(translate(filled, *map(int, sys.argv[1:])) if filled else [])
         for line in lines:

@@ -15,6 +15,7 @@ from payoff.errors import PayoffError
 from payoff.languages import Langs
 from payoff.ragged import Array, Ragged, offsets_of
 from payoff.symbols import FIRST_ORDINARY
+from payoff.text.lines import composed
 from payoff.text.settings import TokenizerSettings
 
 MANIFEST = "tokenization.json"
@@ -92,7 +93,7 @@ class Tokenizer(ABC):
         return len(self.target.pieces)
 
     def encode_source(self, lines: Sequence[str]) -> list[list[int]]:
-        return self.source.encode(lines)
+        return self.source.encode(list(map(composed, lines)))
 
     def encode_target(self, lines: Sequence[str]) -> list[list[int]]:
         return self.target.encode(lines)
@@ -109,7 +110,7 @@ class Tokenizer(ABC):
 
     def segment_source(self, lines: Sequence[str]) -> list[str]:
         """Each line as space-separated pieces."""
-        return self.source.segment(lines)
+        return self.source.segment(list(map(composed, lines)))
 
     def segment_target(self, lines: Sequence[str]) -> list[str]:
         return self.target.segment(lines)

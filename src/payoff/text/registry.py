@@ -7,6 +7,7 @@ from payoff.errors import PayoffError
 from payoff.languages import Langs
 from payoff.text.base import FORMAT_VERSION, MANIFEST, Pairs, Tokenizer, checksum
 from payoff.text.library import LibraryTokenizer
+from payoff.text.lines import composed
 from payoff.text.moses import MosesTokenizer
 from payoff.text.segmented import SegmentedTokenizer
 from payoff.text.sentence_piece import SentencePieceTokenizer
@@ -20,7 +21,9 @@ def learn_tokenizer(
     settings: TokenizerSettings, langs: Langs, vocab_size: int, pairs: Pairs, seed: int = 0
 ) -> Tokenizer:
     """Reads `pairs()` once. `vocab_size` is an upper bound, special ids included."""
-    return TOKENIZERS[settings.name].learn(settings, langs, vocab_size, pairs, seed)
+    return TOKENIZERS[settings.name].learn(
+        settings, langs, vocab_size, lambda: ((composed(source), target) for source, target in pairs()), seed
+    )
 
 
 def load_tokenizer(folder: Path | str) -> Tokenizer:
