@@ -101,7 +101,7 @@ def _backward(
     heads, sources = queries.shape[1], len(offsets) - 1
     # One task a head and source: no two tasks write to the same key, so the sums are reproducible.
     for task in parallel_range(heads * sources):
-        head, source = np.int64(task) // sources, np.int64(task) % sources
+        source, head = np.int64(task) // heads, np.int64(task) % heads
         grad_weights = np.empty(table.shape[1], f32)
         for i in range(offsets[source], offsets[source + 1]):
             row = weights[i, head, : counts[i]]
