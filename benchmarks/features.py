@@ -7,8 +7,8 @@ The model is a German-English one of payoff's own. The text is news and Europarl
 
 import argparse
 import itertools
-import os
 import subprocess
+import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
@@ -27,16 +27,19 @@ from payoff.training.folder import RunFolder
 from payoff.training.run import assemble
 
 PARTS = ["start", "lines", "training", "rewards"]
+# A process's peak counts its parent's size, so a small one stands between.
+MEASURER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)
+"""
 
 
-def command(*arguments: object) -> tuple[float, float]:
+def command(*arguments: object) -> list[float]:
     """Seconds and peak megabytes."""
-    process = subprocess.Popen([*PAYOFF, *map(str, arguments)], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    ended = []
-    spent = seconds(lambda: ended.extend(os.wait4(process.pid, 0)))
-    process.returncode = os.waitstatus_to_exitcode(ended[1])
-    assert process.returncode == 0, process.args
-    return spent, ended[2].ru_maxrss / 1024
+    printed = subprocess.check_output([sys.executable, "-c", MEASURER, *PAYOFF, *map(str, arguments)])
+    return list(map(float, printed.split()))
 
 
 def start_rows(model: str, work: Path) -> Iterator[Row]:
@@ -45,6 +48,10 @@ def start_rows(model: str, work: Path) -> Iterator[Row]:
     yield Row("`payoff translate` of one line, seconds", min(command("translate", model, "-i", one)[0] for _ in "12"))
     translator, lines = payoff.load(model), read_segments(corpus("multi30k/valid.de"))[:31]
     yield Row("One caption in Python, milliseconds", 1000 * median(seconds(translator.translate, [x]) for x in lines))
+    words = " ".join(read_segments(corpus("europarl/train.de.gz"))[:100]).split()
+    for count in (30, 300):
+        spent = seconds(translator.translate, [" ".join(words[:count])], split=False)
+        yield Row(f"One sentence of {count} words in Python, not split, milliseconds", 1000 * spent)
 
 
 def line_table(model: str, work: Path) -> None:

@@ -74,4 +74,6 @@ def race_rows(work: Path, steps: int, eole: str, eole_steps: int) -> Iterator[Ro
 
 
 def quarter_hour_rows(work: Path) -> Iterator[Row]:
-    yield Row("BLEU on test2016 after `--minutes 15`", with_payoff(work, "quarter", minutes=15)[1], target="41")
+    spent, score = with_payoff(work, "quarter", minutes=15)
+    yield Row("BLEU on test2016 after `--minutes 15`", score, target="41")
+    yield Row("That command's seconds outside updates: preparing, validating and saving", spent - 15 * 60)

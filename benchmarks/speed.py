@@ -67,7 +67,7 @@ def main() -> None:
     parser.add_argument("--eole", help="the Python of eole's environment")
     parser.add_argument("--joey", help="the Python of Joey NMT's environment")
     parser.add_argument("--model", help="a transformer-small trained on Multi30k; by default that of `quarter`")
-    parser.add_argument("--race-steps", type=int, default=700, help="payoff's budget for BLEU 38")
+    parser.add_argument("--race-steps", type=int, default=600, help="payoff's budget for BLEU 38")
     parser.add_argument("--eole-steps", type=int, default=2000, help="eole's budget")
     parser.add_argument("--pairs", type=int, default=500_000, help="for the pipeline")
     parser.add_argument("--keep", type=Path, help="a new folder in which to keep the runs")
