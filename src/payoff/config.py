@@ -153,7 +153,7 @@ class Config(Settings):
         if inherited and isinstance(inherited.settings, PretrainedSettings):
             objective.suit_pretrained()
         reward = objective.resolve(self.reward)
-        defaults = (_FINE_TUNING if inherited else PRESETS[self.model.name]._asdict()) | kind.defaults
+        defaults: dict[str, Any] = (_FINE_TUNING if inherited else PRESETS[self.model.name]._asdict()) | kind.defaults
         if self.training.lora and not inherited:
             raise PayoffError(f"training.lora adapts a trained model, and {self.model.name} is a fresh one.")
         model = self.model.settings(inherited)

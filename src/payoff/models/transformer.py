@@ -66,6 +66,8 @@ def _linear(inputs: int, outputs: int, gain: float = 1.0) -> nn.Linear:
 
 
 class Attention(nn.Module, AttentionBlock):
+    out: nn.Linear
+
     def __init__(self, settings: TransformerSettings) -> None:
         super().__init__()
         self.heads = settings.heads

@@ -138,7 +138,7 @@ def _round_columns(matrix: Any, words: Any, scales: Any) -> None:
             present = np.int32(k + 1 < bottom)
             for n in range(len(low)):
                 upper = _nearest(high[n] * factors[n]) * present  # type: ignore[call-arg]
-                line[n] = _nearest(low[n] * factors[n]) & 0xFFFF | upper << 16  # type: ignore[call-arg]
+                line[n] = _nearest(low[n] * factors[n]) & 0xFFFF | upper << 16
             for panel in range(len(own) // _PANEL):
                 place = (run * words.shape[1] + first + panel) * _PAIRS + (k - top) // 2
                 _copy_line(line, panel * _PANEL, words, place * _PANEL)  # type: ignore[call-arg]
