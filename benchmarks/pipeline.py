@@ -1,7 +1,7 @@
 """The Moses and BPE pipeline of `payoff prepare` beside the sacremoses and subword-nmt commands.
 
-Both normalise, tokenise, learn and apply truecasing, learn joint BPE and apply it, on every core. Only payoff also
-cleans the corpus.
+Both normalise, tokenise, learn and apply truecasing, learn joint BPE and apply it, on every core where that
+helps. Only payoff also cleans the corpus.
 """
 
 import os
@@ -23,9 +23,9 @@ def with_payoff(work: Path) -> None:
 
 def with_peers(work: Path) -> None:
     for language in LANGS:
-        moses = TOOLS / "sacremoses", "-q", "-l", language, "-j", os.cpu_count()
-        run(work, *moses, "normalize", "tokenize", reads=f"train.{language}", writes=f"tok.{language}")
-        # With a model that doesn't exist yet, `truecase` learns it first.
+        moses, cores = (TOOLS / "sacremoses", "-q", "-l", language), ("-j", os.cpu_count())
+        run(work, *moses, *cores, "normalize", "tokenize", reads=f"train.{language}", writes=f"tok.{language}")
+        # `truecase` first learns a model that doesn't exist yet. It is many times slower with -j.
         run(work, *moses, "truecase", "-m", f"case.{language}", reads=f"tok.{language}", writes=f"tc.{language}")
     (work / "both").write_bytes(b"".join((work / f"tc.{language}").read_bytes() for language in LANGS))
     bpe, workers = TOOLS / "subword-nmt", ("--num-workers", os.cpu_count())

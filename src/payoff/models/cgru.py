@@ -116,7 +116,7 @@ class ConditionalGru(OwnModel):
         """Runs a cell along the sources, whose token i has the input `inputs[index[i]]`."""
         state = inputs.new_zeros(levels.sizes[0], self.settings.state_size)
         advance = cell.transition(self.masks(*state.shape))
-        projected = cell.input(inputs).index_select(0, levels.order if index is None else index[levels.order])
+        projected = cell.project(inputs).index_select(0, levels.order if index is None else index[levels.order])
         states = []
         for level, parents, source in zip(projected.split(levels.sizes), levels.parents, levels.sources, strict=True):
             state = advance(level, state if len(parents) == len(state) else state.index_select(0, parents), source)
@@ -135,7 +135,7 @@ class ConditionalGru(OwnModel):
         # A root reads the zero vector, which goes after the last embedding.
         index = index.masked_fill(tree.tensor(tree.depth == 0), len(embedded))
         embedded = nn.functional.pad(embedded, (0, 0, 0, 1))
-        projected = self.first_cell.input(embedded).index_select(0, index[levels.order])
+        projected = self.first_cell.project(embedded).index_select(0, index[levels.order])
         width = int(np.bincount(tree.source * len(levels.sizes) + tree.depth).max())
         state = _State(self, memory, self._roots(memory, width))
         steps = []
@@ -168,7 +168,7 @@ class _State(StepState):
             cell.transition(model.masks(*initial.shape))
             for cell in (model.first_cell, model.second_cell, *model.upper_cells)
         )
-        self.upper_inputs = [looped(cell.input) for cell in model.upper_cells]
+        self.upper_inputs = [(looped(cell.input), cell.input_norm) for cell in model.upper_cells]
 
     def advance(self, from_token: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """From GRU 1's input product to the top state [R, D], W_3 c [R, E] and the attention weights."""
@@ -176,10 +176,10 @@ class _State(StepState):
         proposal = self.first(from_token, self.states[0], source)
         mixed, weights = self.attention(self.model.query_norm(self.query(proposal)), self.rows)
         for_cell, for_readout = mixed.split([from_token.shape[1], self.model.settings.embedding_size], dim=1)
-        top = self.second(for_cell, proposal, source)
+        top = self.second(self.model.second_cell.input_norm(for_cell), proposal, source)
         states = [top]
-        for advance, project, state in zip(self.upper, self.upper_inputs, self.states[1:], strict=True):
-            states.append(advance(project(top), state, source))
+        for advance, (project, normalise), state in zip(self.upper, self.upper_inputs, self.states[1:], strict=True):
+            states.append(advance(normalise(project(top)), state, source))
             top = top + states[-1]
         self.states = states
         return top, for_readout, weights
@@ -188,7 +188,7 @@ class _State(StepState):
         model = self.model
         embedded = model.target_embedding(tokens) * self.started
         self.started = True
-        top, from_context, _ = self.advance(model.first_cell.input(embedded))
+        top, from_context, _ = self.advance(model.first_cell.project(embedded))
         return model.read_out(top, model.token_readout(embedded), from_context, self.rows)
 
     def reorder(self, parents: Tensor) -> None:

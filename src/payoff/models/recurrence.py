@@ -33,7 +33,7 @@ def masked(rows: Tensor, masks: Tensor | None, source: Tensor) -> Tensor:
 
 
 Transition = Callable[[Tensor, Tensor, Tensor], Tensor]
-"""From `cell.input(x)` [R, 3 D], the state [R, D] and each row's source [R] to the next state."""
+"""From `cell.project(x)` [R, 3 D], the state [R, D] and each row's source [R] to the next state."""
 
 
 class Cell(nn.Module):
@@ -45,13 +45,16 @@ class Cell(nn.Module):
         self.state = linear(size, 3 * size, block=size)
         self.input_norm, self.state_norm = norm(3 * size, layer_norm), norm(3 * size, layer_norm)
 
+    def project(self, inputs: Tensor) -> Tensor:
+        return self.input_norm(self.input(inputs))
+
     def transition(self, masks: Tensor | None = None) -> Transition:
         """The step function for one pass over a batch, with a dropout mask [S, D] for the state."""
         product = looped(self.state)
 
         def advance(projected: Tensor, state: Tensor, source: Tensor) -> Tensor:
             recurrent = self.state_norm(product(masked(state, masks, source)))
-            return gru_gates(self.input_norm(projected), recurrent, state)
+            return gru_gates(projected, recurrent, state)
 
         return advance
 

@@ -63,6 +63,7 @@ class _Linear(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         (rows, weight), (for_rows, for_weight, for_bias) = ctx.saved_tensors, ctx.needs_input_grad
+        grad = grad.contiguous()  # Each product would otherwise make its own copy.
         return (
             through(grad, weight) if for_rows else None,
             product(grad.T, rows) if for_weight else None,
