@@ -2,7 +2,7 @@
 
     PAYOFF_DATA=data python benchmarks/speed.py --eole ENV/bin/python --joey ENV/bin/python
 
-All of it takes about an hour on 2 cores. `--only` picks parts; `beam` and `tuning` then need a --model.
+All of it takes about 50 minutes on 2 cores. `--only` picks parts; `beam` and `tuning` then need a --model.
 """
 
 import argparse

@@ -24,7 +24,9 @@ def cooccurrence_vectors(
     sums = torch.zeros(shift + sizes[1], width)
     for sources, targets in blocks:
         count = len(sources)
-        cells = np.union1d(sources.values * count + sources.rows, (targets.values + shift) * count + targets.rows)
+        sides = sources.values * count + sources.rows, (targets.values + shift) * count + targets.rows
+        cells = np.sort(np.concatenate(sides))
+        cells = cells[np.diff(cells, prepend=-1) > 0]  # `np.unique` hashes, which is many times slower.
         starts = np.searchsorted(cells // count, np.arange(len(sums)))
         of_pairs = torch.randn(count, width)
         of_pairs -= of_pairs.mean(0)  # Otherwise all common tokens would be alike.
