@@ -1,6 +1,6 @@
 PYTHON ?= python3
-TORCH ?= torch==2.13.0
 BIN := .venv/bin
+VERSION := $(shell $(PYTHON) -c 'import sysconfig; print(sysconfig.get_python_version())')
 # pip compiles nothing here, so Python must keep what it compiles.
 unexport PYTHONDONTWRITEBYTECODE
 
@@ -8,9 +8,12 @@ unexport PYTHONDONTWRITEBYTECODE
 
 install: .venv/installed
 
-.venv/installed: pyproject.toml
-	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --no-compile "$(TORCH)"
+# An environment that another version of Python made is started afresh.
+.venv/python-$(VERSION):
+	$(PYTHON) -m venv --clear .venv
+	touch $@
+
+.venv/installed: .venv/python-$(VERSION) pyproject.toml
 	$(BIN)/pip install --quiet --no-compile --editable ".[dev]"
 	touch $@
 

@@ -41,6 +41,7 @@ def shell(installed, corpus, tmp_path):
         command = ["bash", "-eo", "pipefail", "-c", script]
         done = subprocess.run(command, cwd=tmp_path, env=os.environ | paths, capture_output=True, encoding="utf-8")
         assert done.returncode == 0, done.stderr[-3000:]
+        assert "Warning" not in done.stderr
         return done.stdout
 
     return run

@@ -1,12 +1,11 @@
 """A stream of any length, in blocks of bounded memory."""
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import TypeVar
-
-T = TypeVar("T")
 
 
-def in_blocks(items: Iterable[T], length: Callable[[T], int], most_items: int, most_length: int) -> Iterator[list[T]]:
+def in_blocks[T](
+    items: Iterable[T], length: Callable[[T], int], most_items: int, most_length: int
+) -> Iterator[list[T]]:
     """A block ends with the item that takes it to either limit."""
     block: list[T] = []
     total = 0

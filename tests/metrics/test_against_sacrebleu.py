@@ -116,8 +116,29 @@ def test_moses_bleu_is_bleu_on_tokenised_text():
     assert score == pytest.approx(expected)
 
 
-@pytest.mark.parametrize("language", ["ja", "ko"])
-def test_a_missing_tokenizer_gives_the_install_command(language, monkeypatch):
+@pytest.mark.parametrize(
+    ("language", "package", "hypothesis", "reference"),
+    [
+        ("ja", "MeCab", "今朝は駅の近くで温かいお茶を飲みました。", "今朝は駅の前で温かいお茶を買いました。"),
+        (
+            "ko",
+            "mecab_ko",
+            "오늘 아침에 역 근처에서 따뜻한 차를 마셨습니다.",
+            "오늘 아침에 역 앞에서 따뜻한 차를 샀습니다.",
+        ),
+    ],
+)
+def test_japanese_and_korean_are_split_by_mecab(language, package, hypothesis, reference):
+    pytest.importorskip(package)
+    metric, oracle = create_metric("bleu", language), BLEU(trg_lang=language)
+    expected = oracle.corpus_score([hypothesis], [[reference]]).score
+    assert metric.score(Segments([hypothesis], [[reference]])) == pytest.approx(expected)
+    assert expected > BLEU().corpus_score([hypothesis], [[reference]]).score
+    assert f"tok:{language}-mecab" in metric.signature
+
+
+@pytest.mark.parametrize(("language", "advice"), [("ja", "use Python 3.14"), ("ko", "")])
+def test_a_missing_tokenizer_gives_the_install_command(language, advice, monkeypatch):
     monkeypatch.setattr(f"sacrebleu.tokenizers.tokenizer_{language}_mecab.MeCab", None)
-    with pytest.raises(PayoffError, match=rf"pip install 'sacrebleu\[{language}\]'"):
+    with pytest.raises(PayoffError, match=rf"pip install 'sacrebleu\[{language}\]'.*{advice}"):
         create_metric("bleu", language)

@@ -62,7 +62,7 @@ def test_cross_entropy(model):
         log_probs = plain_logits(model, source, gold).log_softmax(1)
         return -(0.8 * log_probs[range(len(gold)), gold] + 0.2 * log_probs[:, FIRST_ORDINARY:].mean(1)).sum()
 
-    check(make_objective("ce", model, batch(), label_smoothing=0.2), map(loss, SOURCES, GOLD), 12)
+    check(make_objective("ce", model, batch(), label_smoothing=0.2), map(loss, SOURCES, GOLD, strict=True), 12)
 
 
 @pytest.mark.parametrize(
@@ -84,7 +84,7 @@ def test_weighted_raml(model, proposal):
         weights = torch.tensor([len(target) * bleu(row, target) / 0.9 for row in samples]).softmax(0)
         return -weights @ torch.stack([plain_log_probs(model, source, row).sum() for row in samples])
 
-    check(objective, list(map(loss, SOURCES, TARGETS, proposed(objective))), 12)
+    check(objective, list(map(loss, SOURCES, TARGETS, proposed(objective), strict=True)), 12)
 
 
 @pytest.mark.parametrize(
@@ -107,7 +107,7 @@ def test_minimum_risk(model, settings):
         risk = q @ torch.tensor([1 - bleu(row, gold) for row in distinct])
         return risk - settings.get("ce_weight", 0) * plain_log_probs(model, source, gold).sum()
 
-    check(objective, list(map(loss, SOURCES, GOLD, proposed(objective))), 3)
+    check(objective, list(map(loss, SOURCES, GOLD, proposed(objective), strict=True)), 3)
 
 
 @pytest.mark.parametrize(("kind", "prefix"), [("reinforce", 0), ("mixer", 2)])
@@ -196,7 +196,7 @@ def test_beam_search_optimisation(model, size):
         return total
 
     objective = make_objective("bso", model, batch(), beam=size, first_beam=size, ce_weight=0.5, log_z_weight=0.3)
-    check(objective, map(loss, SOURCES, GOLD), 3)
+    check(objective, map(loss, SOURCES, GOLD, strict=True), 3)
 
 
 @pytest.mark.parametrize("size", [2, 5, 40])
@@ -216,7 +216,7 @@ def test_global_normalisation(model, size):
         return total + steadying(model, source, gold)
 
     objective = make_objective("global", model, batch(), beam=size, ce_weight=0.5, log_z_weight=0.3)
-    check(objective, map(loss, SOURCES, GOLD), 3)
+    check(objective, map(loss, SOURCES, GOLD, strict=True), 3)
 
 
 @torch.no_grad()

@@ -6,19 +6,17 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from queue import Empty, Queue
-from typing import IO, TypeVar
+from typing import IO
 
 from payoff.atomic import replacing
 from payoff.blocks import in_blocks
 from payoff.errors import PayoffError
 
-T = TypeVar("T")
-
 _BLOCK_LINES, _BLOCK_CHARACTERS = 4000, 2_000_000
 _PAUSE_SECONDS = 0.02
 
 
-def sized_blocks(items: Iterable[T], size: Callable[[T], int]) -> Iterator[list[T]]:
+def sized_blocks[T](items: Iterable[T], size: Callable[[T], int]) -> Iterator[list[T]]:
     """Large enough for sorting by length to pay."""
     return in_blocks(items, size, _BLOCK_LINES, _BLOCK_CHARACTERS)
 

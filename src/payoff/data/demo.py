@@ -7,15 +7,13 @@ subordinate one, and splits separable verbs. English has its own order, and ofte
 import random
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from payoff.atomic import write_text
 
 PART_SIZES = {"train": 6000, "valid": 200, "test": 300}
 SHORTEST, LONGEST = 5, 14
 NOMINATIVE, ACCUSATIVE, DATIVE = range(3)
-
-Choice = TypeVar("Choice")
 
 
 class Noun(NamedTuple):
@@ -202,7 +200,7 @@ class Grammar:
     def _wording(self, translations: str) -> str:
         return translations.split("/")[0 if self._chance(0.8) else -1]
 
-    def _pick(self, choices: Sequence[Choice]) -> Choice:
+    def _pick[Choice](self, choices: Sequence[Choice]) -> Choice:
         """Early entries are commoner, so that some words are rare, as in real text."""
         return choices[int(len(choices) * self._random.random() ** 1.6)]
 

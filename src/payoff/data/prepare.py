@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from itertools import chain
 from pathlib import Path
-from typing import Generic
 
 from payoff.blocks import in_blocks
 from payoff.data.cache import cached_folder, digest, file_version
@@ -17,7 +16,7 @@ from payoff.data.holdout import hold_out
 from payoff.data.pair import Pair
 from payoff.data.settings import DataSettings
 from payoff.data.store import StoreWriter, TokenStore
-from payoff.data.tokenizing import AnyEncoder, Encoder, TokenizerRecipe
+from payoff.data.tokenizing import Encoder, TokenizerRecipe
 from payoff.errors import PayoffError
 from payoff.languages import Langs
 
@@ -41,7 +40,7 @@ class CorpusReport:
 
 
 @dataclass(frozen=True)
-class PreparedData(Generic[AnyEncoder]):
+class PreparedData[AnyEncoder: Encoder]:
     """`fingerprint` covers the cleaned text, the limits and the tokenizer, but no path or file format."""
 
     tokenizer: AnyEncoder
@@ -65,7 +64,7 @@ class PreparedData(Generic[AnyEncoder]):
         return lines
 
 
-def prepare_data(
+def prepare_data[AnyEncoder: Encoder](
     train: list[str],
     valid: list[str],
     langs: Langs,

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Protocol
 
 PairsFactory = Callable[[], Iterable[tuple[str, str]]]
 
@@ -24,11 +24,8 @@ class Encoder(Protocol):
     def save(self, folder: Path, /) -> None: ...
 
 
-AnyEncoder = TypeVar("AnyEncoder", bound=Encoder)
-
-
 @dataclass(frozen=True)
-class TokenizerRecipe(Generic[AnyEncoder]):
+class TokenizerRecipe[AnyEncoder: Encoder]:
     """A tokenizer yet to be learnt. `key` must change with anything, but the text, that changes it."""
 
     key: str

@@ -1,7 +1,7 @@
 """Rewards that users write in Python: a function, or a subclass of `Metric`."""
 
 import functools
-import importlib
+import importlib.util
 import inspect
 import sys
 from collections.abc import Callable
@@ -23,8 +23,9 @@ def _make_importable(folder: Path) -> None:
 
 
 def _run_file(path: Path) -> ModuleType:
-    module = ModuleType(f"payoff_reward_{digest(bytes(path))}")
-    module.__file__ = str(path)
+    spec = importlib.util.spec_from_file_location(f"payoff_reward_{digest(bytes(path))}", path)
+    assert spec
+    module = importlib.util.module_from_spec(spec)
     sys.modules[module.__name__] = module
     _make_importable(path.parent)
     # An import would reuse stale bytecode after an edit that keeps the file's size and second.

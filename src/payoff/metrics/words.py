@@ -43,7 +43,9 @@ def _load(name: str, language: str) -> tuple[Callable[[str], str], str]:
         tokenizer = BLEU(tokenize=name).tokenizer
     except (RuntimeError, OSError) as error:
         if name in _TOKENIZER_PACKAGES:
-            raise missing_extra(f"The tokenizer {name}", _TOKENIZER_PACKAGES[name]) from error
+            message = missing_extra(f"The tokenizer {name}", _TOKENIZER_PACKAGES[name])
+            advice = " (use Python 3.14: its mecab-python3 has no build for 3.15)" if name == "ja-mecab" else ""
+            raise PayoffError(f"{message}{advice}") from error
         raise PayoffError(f"Can't load the tokenizer {name}: {error}") from error
     return _word_by_word(tokenizer) if name == "13a" else tokenizer, tokenizer.signature()
 

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
+from typing import Any, ClassVar, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -72,11 +72,7 @@ class Loss(NamedTuple):
     size: float
 
 
-S = TypeVar("S", bound=ObjectiveSettings)
-C = TypeVar("C", bound=Candidates)
-
-
-class Objective(nn.Module, ABC, Generic[S, C]):
+class Objective[S: ObjectiveSettings, C: Candidates](nn.Module, ABC):
     """An objective's own parameters and buffers are trained and checkpointed with the model's."""
 
     settings_class: ClassVar[type[ObjectiveSettings]]

@@ -7,7 +7,6 @@ So the output's shift is first fitted to bring log Z to one level, and a term on
 from abc import abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 import torch
@@ -49,10 +48,7 @@ class Race(Candidates):
     """[contests]"""
 
 
-S = TypeVar("S", bound=RawScoreSettings)
-
-
-class RawScoreObjective(Objective[S, Race]):
+class RawScoreObjective[S: RawScoreSettings](Objective[S, Race]):
     level: Tensor
 
     def __init__(self, settings: S, task: Task) -> None:

@@ -3,8 +3,6 @@
 L = -Σ_t (r - b_t) log p(y_t), with b_t regressed on r from the detached decoder state
 """
 
-from typing import TypeVar
-
 import torch
 from pydantic import Field
 from torch import Tensor, nn
@@ -21,10 +19,7 @@ class ReinforceSettings(SamplingSettings):
     """Samples drawn for each source."""
 
 
-S = TypeVar("S", bound=ReinforceSettings)
-
-
-class Reinforce(SamplingObjective[S, Rewarded]):
+class Reinforce[S: ReinforceSettings](SamplingObjective[S, Rewarded]):
     settings_class = ReinforceSettings
     defaults = {"batch_sentences": 64, "learning_rate": 2e-5}
     linear = True

@@ -1,7 +1,6 @@
 """What the objectives that sample from the model share."""
 
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 import torch
@@ -10,7 +9,7 @@ from torch import Tensor
 
 from payoff.data.batching import Batch
 from payoff.models.base import Memory
-from payoff.objectives.base import C, Candidates, Objective, ObjectiveSettings, Task
+from payoff.objectives.base import Candidates, Objective, ObjectiveSettings, Task
 from payoff.ops.output import Scores
 from payoff.ragged import Array, Ragged
 from payoff.search.loop import ModelDecoder, decode, length_limits
@@ -35,10 +34,7 @@ class Rewarded(Candidates):
     """[T, E]"""
 
 
-S = TypeVar("S", bound=SamplingSettings)
-
-
-class SamplingObjective(Objective[S, C]):
+class SamplingObjective[S: SamplingSettings, C: Candidates](Objective[S, C]):
     """The policy that it samples from, and trains, is the model at the temperature."""
 
     def __init__(self, settings: S, task: Task) -> None:

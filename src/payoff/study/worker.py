@@ -4,6 +4,7 @@ import os
 import pickle
 import queue
 import signal
+import sys
 import threading
 from contextlib import suppress
 
@@ -22,12 +23,13 @@ def serve() -> None:
                 jobs.put(pickle.load(requests))
         os.kill(os.getpid(), signal.SIGTERM)
 
+    # An ordinary exit lets libraries release their semaphores.
+    signal.signal(signal.SIGTERM, lambda number, _frame: sys.exit(128 + number))
     threading.Thread(target=listen, daemon=True).start()
     with suppress(KeyboardInterrupt, BrokenPipeError):
         while True:
             pickle.dump(pickle.loads(jobs.get())(), answers)
             answers.flush()
-    os._exit(1)
 
 
 if __name__ == "__main__":

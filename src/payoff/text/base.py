@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -24,7 +24,6 @@ SPECIAL_PIECES = ("<s>", "<pad>", "</s>", "<unk>")
 
 Pairs = Callable[[], Iterable[tuple[str, str]]]
 Rows = Sequence[Sequence[int]]
-Part = TypeVar("Part")
 
 
 class Codec(ABC):
@@ -147,14 +146,14 @@ def json_bytes(value: Any) -> bytes:
     return (json.dumps(value, ensure_ascii=False, indent=1, sort_keys=True) + "\n").encode()
 
 
-def files_of_sides(suffix: str, source: Part, target: Part, dump: Callable[[Part], bytes]) -> dict[str, bytes]:
+def files_of_sides[Part](suffix: str, source: Part, target: Part, dump: Callable[[Part], bytes]) -> dict[str, bytes]:
     """One file for a part that both sides share, otherwise one for each."""
     if source is target:
         return {f"joint.{suffix}": dump(source)}
     return {f"source.{suffix}": dump(source), f"target.{suffix}": dump(target)}
 
 
-def sides_of_files(suffix: str, files: Mapping[str, bytes], parse: Callable[[bytes], Part]) -> tuple[Part, Part]:
+def sides_of_files[Part](suffix: str, files: Mapping[str, bytes], parse: Callable[[bytes], Part]) -> tuple[Part, Part]:
     """The inverse of `files_of_sides`."""
     if f"joint.{suffix}" in files:
         shared = parse(files[f"joint.{suffix}"])

@@ -1,15 +1,11 @@
 """A cache for work done once a word, where `functools.lru_cache` would cost more than the rest."""
 
 from collections.abc import Callable
-from typing import TypeVar
-
-Key = TypeVar("Key")
-Value = TypeVar("Value")
 
 CAPACITY = 300_000
 
 
-class Memo(dict[Key, Value]):
+class Memo[Key, Value](dict[Key, Value]):
     """`memo[key]` is `compute(key)`. It starts afresh when full."""
 
     def __init__(self, compute: Callable[[Key], Value]) -> None:

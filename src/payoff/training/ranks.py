@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor, distributed
@@ -20,9 +20,6 @@ from torch import Tensor, distributed
 from payoff.devices import pick_device
 from payoff.errors import PayoffError
 from payoff.logs import LOGGER
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 # A rank that dies is noticed at once. This only has to outlast preparing the largest corpus.
 _TIMEOUT = timedelta(hours=24)
@@ -45,17 +42,19 @@ class Ranks:
             torch.cuda.set_device(device)
         return device
 
-    def gather(self, value: Item) -> list[Item]:
+    def gather[Item](self, value: Item) -> list[Item]:
         """Every rank's value, in order. It also waits for them all."""
         values: list[Any] = [value] * self.count
         self._together(distributed.all_gather_object, values, value)
         return values
 
-    def by_leader(self, function: Callable[[], Result]) -> Result:
+    def by_leader[Result](self, function: Callable[[], Result]) -> Result:
         result: Any = self.gather(function() if self.leads else None)[0]
         return result
 
-    def shared_out(self, function: Callable[[Sequence[Item]], list[Result]], items: Sequence[Item]) -> list[Result]:
+    def shared_out[Item, Result](
+        self, function: Callable[[Sequence[Item]], list[Result]], items: Sequence[Item]
+    ) -> list[Result]:
         """`function(items)`, each rank computing its part."""
         parts = self.gather(function(items[self.rank :: self.count]))
         return [parts[place % self.count][place // self.count] for place in range(len(items))]
