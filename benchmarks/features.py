@@ -23,8 +23,8 @@ import payoff
 from payoff.data import read_segments
 from payoff.devices import without_denormals
 from payoff.recipes import load_config
+from payoff.training.assembly import assemble
 from payoff.training.folder import RunFolder
-from payoff.training.run import assemble
 
 PARTS = ["start", "lines", "training", "rewards"]
 # A process's peak counts its parent's size, so a small one stands between.

@@ -23,8 +23,8 @@ from payoff.data import Pair, read_lines
 from payoff.data.batching import Batch
 from payoff.devices import pick_device, without_denormals
 from payoff.recipes import load_config
+from payoff.training.assembly import assemble
 from payoff.training.folder import RunFolder
-from payoff.training.run import assemble
 
 BEAM, TEMPERATURE, ALPHA = 5, 0.6, 0.005
 

@@ -10,8 +10,8 @@ from toolkits import Job, Rate, payoff_rate
 
 from payoff.devices import without_denormals
 from payoff.recipes import load_config
+from payoff.training.assembly import assemble
 from payoff.training.folder import RunFolder
-from payoff.training.run import assemble
 
 
 def multi30k() -> dict[str, str]:

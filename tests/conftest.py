@@ -39,10 +39,10 @@ def private_cache(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def corpus(tmp_path_factory):
-    """A folder with small generated `train` and `valid` corpora."""
+    """A folder with small generated `train`, `valid` and `test` corpora."""
     folder = tmp_path_factory.mktemp("corpus")
-    pairs = generate(620, seed=1)
-    for name, part in (("train", pairs[:600]), ("valid", pairs[600:])):
+    pairs = generate(640, seed=1)
+    for name, part in (("train", pairs[:600]), ("valid", pairs[600:620]), ("test", pairs[620:])):
         for language, lines in zip(("de", "en"), zip(*part, strict=True), strict=True):
             (folder / f"{name}.{language}").write_text("".join(f"{line}\n" for line in lines), "utf-8")
     return folder

@@ -102,3 +102,24 @@ def test_a_presets_training_defaults_give_way_to_the_users():
     assert (training().init, training().sort_window) == ("cooccurrence", 1)
     assert (training(init="random").init, training(warmup=0).warmup) == ("random", 0)
     assert training(learning_rate=None).learning_rate == training().learning_rate
+
+
+@pytest.mark.parametrize(
+    "first",
+    [
+        {"model": "transformer-small"},
+        {"model": "cgru-tiny", "objective": "raml"},
+        {"model": "cgru-tiny", "objective": "raml", "reward": "edit", "training.clip": 3.0, "batch_tokens": 77},
+    ],
+)
+@pytest.mark.parametrize(
+    "then", [{"objective": "mrt", "model": "TRAINED"}, {"objective": "raml", "reward": "bleu"}, {}]
+)
+def test_a_runs_filled_in_defaults_are_not_taken_for_choices(first, then, runs, tmp_path):
+    def complete(recipe, values):
+        config = load_config(recipe, {key: runs["cgru"] if own == "TRAINED" else own for key, own in values.items()})
+        return config.completed(config.inherited()).as_plain()
+
+    first = first | {"langs": "de-en"}
+    (tmp_path / "config.yaml").write_text(yaml.safe_dump(complete(None, first)))
+    assert complete(tmp_path / "config.yaml", then) == complete(None, first | then)

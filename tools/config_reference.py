@@ -10,6 +10,7 @@ from payoff.search.options import SearchOptions
 from payoff.settings import Settings
 from payoff.study.definition import Arm, Study
 from payoff.text import TokenizerSettings
+from payoff.training.guard import GuardSettings
 from payoff.training.settings import TrainingSettings
 
 INTRODUCTION = """\
@@ -31,7 +32,8 @@ payoff.train(objective={"name": "raml", "tau": 0.9}, batch_tokens=1000, **rest)
 `model`, `objective` and `tokenizer` take a name, or a section with a `name`. Giving another name drops the
 recipe's settings in that section. A recipe may hold `by_objective`, which maps an objective's name to settings
 that apply only with it. Paths are relative to the working directory. Every run writes its complete
-configuration to `config.yaml`, which is itself a recipe."""
+configuration to `config.yaml`, which is itself a recipe. With another model, objective or reward, those of its
+values that were only that run's defaults give way to the new ones."""
 
 
 def table(title: str, kind: type[Settings], prefix: str = "") -> str:
@@ -82,6 +84,7 @@ def reference() -> str:
         INTRODUCTION,
         table("Top level", Config),
         table("Training", TrainingSettings, "training."),
+        table("The guard against collapse", GuardSettings, "guard."),
         table("Data", DataSettings, "data."),
         table("Tokenizer", TokenizerSettings, "tokenizer."),
         presets(),

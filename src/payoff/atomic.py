@@ -1,32 +1,76 @@
-"""Writes that are either whole or absent, whenever the process dies."""
+"""Writes that are either whole or absent, whenever the process dies and whoever else is writing."""
 
+import errno
 import os
+import secrets
+import shutil
+import stat
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from payoff.errors import PayoffError
 
 
+def _partial_beside(path: Path) -> Path:
+    return path.with_name(f".{path.name[:50]}.{secrets.token_hex(4)}.partial")
+
+
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yields a temporary path, which takes the place of `path` if the block succeeds."""
-    partial = path.with_name(f".{path.name}.partial")
+def naming_failures(path: Path | str) -> Iterator[None]:
     try:
-        yield partial
-        with partial.open("rb+") as written:
-            os.fsync(written.fileno())
-        partial.replace(path)
+        yield
+    except BrokenPipeError:
+        raise
     except OSError as error:
         raise PayoffError(f"Can't write {path}: {error.strerror or error}.") from error
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yields a temporary file, which takes the place of `path`, with its owner and mode, if the block succeeds."""
+    partial = _partial_beside(path)
+    try:
+        with naming_failures(path):
+            old = path.stat() if path.exists() else None
+            if old and not os.access(path, os.W_OK):
+                raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
+            partial.touch(0o600 if old else 0o666, exist_ok=False)
+            mode = stat.S_IMODE((old or partial.stat()).st_mode)
+            yield partial
+            with partial.open("rb+") as written:
+                os.fsync(written.fileno())
+            if old and hasattr(os, "chown"):
+                with suppress(PermissionError):
+                    os.chown(partial, old.st_uid if os.geteuid() == 0 else -1, old.st_gid)
+            partial.chmod(mode)  # for a new file too, since some libraries make theirs private
+            partial.replace(path)
     finally:
-        if partial.exists():
+        with suppress(OSError):
             partial.unlink()
 
 
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as partial:
         partial.write_text(text, encoding="utf-8", newline="\n")
+
+
+@contextmanager
+def new_folder(path: Path) -> Iterator[Path]:
+    """Yields a temporary folder, whose files appear at the vacant `path` if the block succeeds."""
+    require_vacant(path)
+    target = path.resolve()
+    partial = _partial_beside(target)
+    try:
+        with naming_failures(path):
+            partial.mkdir(parents=True)
+            if target.exists():
+                shutil.copymode(target, partial)
+            yield partial
+            require_vacant(path)  # another command may have been quicker
+            partial.replace(target)
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)
 
 
 @contextmanager

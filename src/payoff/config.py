@@ -10,13 +10,14 @@ from payoff.errors import PayoffError, unknown
 from payoff.languages import Langs
 from payoff.models.base import ModelSettings
 from payoff.models.origins import load_model
-from payoff.models.presets import PRESETS, parse_model_settings
+from payoff.models.presets import PRESETS, architecture_named, parse_model_settings
 from payoff.models.pretrained.settings import PretrainedSettings
 from payoff.models.storage import Blueprint, TrainedModel
 from payoff.objectives import objective_class
 from payoff.objectives.base import ObjectiveSettings
 from payoff.settings import Settings
 from payoff.text import Tokenizer, TokenizerSettings
+from payoff.training.guard import GuardSettings
 from payoff.training.settings import TrainingSettings
 
 DEFAULT_MODEL, DEFAULT_OBJECTIVE = "transformer-small", "ce"
@@ -113,6 +114,7 @@ class Config(Settings):
     data: DataSettings = DataSettings()
     tokenizer: TokenizerSettings = TokenizerSettings()
     training: TrainingSettings = TrainingSettings()
+    guard: GuardSettings = GuardSettings()
 
     @field_validator("train", "valid", mode="before")
     @classmethod
@@ -149,31 +151,60 @@ class Config(Settings):
         """A copy in which every default is filled in. `inherited` is the trained model to start from, if any."""
         if self.batch_tokens and self.batch_sentences:
             raise PayoffError("Give batch_tokens or batch_sentences, not both.")
-        objective, kind = self.objective.model_copy(), objective_class(self.objective.name)
-        if inherited and isinstance(inherited.settings, PretrainedSettings):
-            objective.suit_pretrained()
-        reward = objective.resolve(self.reward)
-        defaults: dict[str, Any] = (_FINE_TUNING if inherited else PRESETS[self.model.name]._asdict()) | kind.defaults
         if self.training.lora and not inherited:
             raise PayoffError(f"training.lora adapts a trained model, and {self.model.name} is a fresh one.")
         model = self.model.settings(inherited)
-        rate = defaults["learning_rate"] * (_LORA_RATE_FACTOR if self.training.lora else 1)
-        training = {"optimizer": "soap", "learning_rate": rate, **defaults.get("training", {})}
-        training |= model.tuning_defaults(bool(self.training.lora))
+        objective, reward = _resolved(self.objective, self.reward, type(model))
+        defaults = self._defaults(type(model), reward)
         given = self.training.model_dump(exclude_unset=True, exclude_none=True).keys()
+        training = {key: value for key, value in defaults["training"].items() if key not in given}
         filled = {
             "langs": str(self._langs(inherited)),
             "model": ModelChoice(name=self.model.name, **model.for_users()),
             "objective": objective,
             "reward": reward,
-            "select_by": self.select_by or (reward if kind.searches else "bleu"),
-            "vocab_size": self.vocab_size or defaults.get("vocab_size"),
-            "training": self.training.model_copy(update={key: training[key] for key in training.keys() - given}),
+            "select_by": self.select_by or defaults["select_by"],
+            "vocab_size": self.vocab_size or defaults["vocab_size"],
+            "training": self.training.model_copy(update=training),
         }
         if not (self.batch_tokens or self.batch_sentences):
-            key = "batch_sentences" if "batch_sentences" in defaults else "batch_tokens"
-            filled[key] = defaults[key]
+            filled |= {key: defaults[key] for key in ("batch_tokens", "batch_sentences")}
+        if "max_length" not in self.data.model_fields_set:
+            filled["data"] = self.data.model_copy(update={"max_length": self.data.max_length * model.tokens_a_subword})
         return self.model_copy(update=filled | (self._vocabulary_of(inherited.tokenizer) if inherited else {}))
+
+    def _defaults(self, architecture: type[ModelSettings], reward: Any) -> dict[str, Any]:
+        """Those that depend on the model and the objective."""
+        kind, is_adapted = objective_class(self.objective.name), bool(self.training.lora)
+        own: dict[str, Any] = (
+            _FINE_TUNING if self.model.is_trained else PRESETS[self.model.name]._asdict()
+        ) | kind.defaults
+        rate = own["learning_rate"] * (_LORA_RATE_FACTOR if is_adapted else 1)
+        training = {"optimizer": "soap", "learning_rate": rate, **own.get("training", {})}
+        return {
+            "select_by": reward if kind.searches else "bleu",
+            "vocab_size": own.get("vocab_size"),
+            "batch_tokens": None if "batch_sentences" in own else own["batch_tokens"],
+            "batch_sentences": own.get("batch_sentences"),
+            "training": training | architecture.tuning_defaults(is_adapted),
+        }
+
+    def choices(self) -> dict[str, Any]:
+        """The inverse of `completed`: the settings of a complete configuration that differ from their defaults."""
+        values = self.as_plain()
+        architecture = architecture_named(values["model"]["architecture"])
+        untouched = type(self.objective)(name=self.objective.name)
+        dependent = self._defaults(architecture, self.reward)
+        defaults = Config().as_plain() | dependent
+        defaults |= {
+            "model": {},
+            "objective": _resolved(untouched, self.reward, architecture)[0].model_dump(mode="json", exclude={"name"}),
+            "reward": _resolved(untouched, None, architecture)[1],
+            "training": TrainingSettings().model_dump(mode="json") | dependent["training"],
+        }
+        if self.model.is_trained:
+            defaults |= {"vocab_size": values["vocab_size"], "tokenizer": values["tokenizer"]}
+        return _differences(values, defaults)
 
     def _vocabulary_of(self, tokenizer: Tokenizer) -> dict[str, Any]:
         size = max(tokenizer.source_size, tokenizer.target_size)
@@ -192,3 +223,22 @@ class Config(Settings):
         if inherited is None and not self.langs:
             raise PayoffError("Name the languages with --langs, such as --langs de-en.")
         return inherited.require_langs(self.langs) if inherited else Langs.parse(self.langs or "")
+
+
+def _resolved(
+    objective: ObjectiveSettings, reward: Any, architecture: type[ModelSettings]
+) -> tuple[ObjectiveSettings, Any]:
+    objective = objective.model_copy()
+    if architecture is PretrainedSettings:
+        objective.suit_pretrained()
+    return objective, objective.resolve(reward)
+
+
+def _differences(values: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]:
+    return {
+        key: _differences(value, defaults[key])
+        if isinstance(value, dict) and isinstance(defaults.get(key), dict)
+        else value
+        for key, value in values.items()
+        if key not in defaults or value != defaults[key]
+    }

@@ -8,6 +8,7 @@ import numpy as np
 from payoff.config import Config
 from payoff.data import PreparedData, TokenizerRecipe, prepare_data
 from payoff.data.cache import digest
+from payoff.data.prepare import Exclusions
 from payoff.languages import Langs
 from payoff.text import Tokenizer, learn_tokenizer, load_tokenizer
 
@@ -16,7 +17,9 @@ log = logging.getLogger(__name__)
 _SCANNED_TOKENS, _SCANNED_PAIRS, _SHOWN_CHARACTERS = 20_000_000, 20_000, 40
 
 
-def prepare(config: Config, tokenizer: Tokenizer | None = None) -> PreparedData[Tokenizer]:
+def prepare(
+    config: Config, tokenizer: Tokenizer | None = None, exclusions: Exclusions = Exclusions()
+) -> PreparedData[Tokenizer]:
     """`config` is complete. Without a tokenizer, one is learnt that doesn't depend on the run's seed."""
     langs, size = Langs.parse(config.langs or ""), config.vocab_size or 0
     chosen = tokenizer or TokenizerRecipe(
@@ -24,7 +27,7 @@ def prepare(config: Config, tokenizer: Tokenizer | None = None) -> PreparedData[
         learn=lambda pairs: learn_tokenizer(config.tokenizer, langs, size, pairs),
         load=load_tokenizer,
     )
-    return prepare_data([item.corpus for item in config.train], config.valid, langs, config.data, chosen)
+    return prepare_data([item.corpus for item in config.train], config.valid, langs, config.data, chosen, exclusions)
 
 
 def warn_of_unwritable_text(prepared: PreparedData[Tokenizer]) -> None:

@@ -66,7 +66,7 @@ def test_a_corpus_can_be_translated_and_evaluated_by_name(command, runs, corpus,
     assert output == command("translate", runs["cgru"], "-i", corpus / "valid.de").out
     (tmp_path / "out").write_text(output, "utf-8")
     expected = command("evaluate", tmp_path / "out", "--reference", corpus / "valid.en")
-    assert command("evaluate", tmp_path / "out", *table, "--langs", "de-en") == expected
+    assert command("evaluate", tmp_path / "out", *table, "--langs", "de-en").out == expected.out
     assert "--langs" in command("evaluate", tmp_path / "out", *table).err
 
 

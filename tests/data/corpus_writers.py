@@ -3,10 +3,13 @@
 import csv
 import gzip
 import json
+import zipfile
 import zlib
+from compression import zstd
 from xml.sax.saxutils import escape
 
 from payoff.data import DataSettings, TokenizerRecipe, open_corpus
+from payoff.data.pair import Account
 from payoff.languages import Langs
 
 DE_EN = Langs("de", "en")
@@ -22,6 +25,12 @@ PAIRS = [
 
 def read(name, langs=DE_EN, **settings):
     return [(pair.source, pair.target) for pair in open_corpus(str(name), langs, DataSettings(**settings))]
+
+
+def accounted(name, langs=DE_EN, **settings):
+    """The pairs as training reads them, and the account of what else the file held."""
+    account = Account()
+    return [pair[:2] for pair in open_corpus(str(name), langs, DataSettings(**settings)).verified(account)], account
 
 
 def write(path, text, encoding="utf-8"):
@@ -78,6 +87,44 @@ def reversed_xliff2(folder, pairs):
     return write(folder / "c.xliff", f'<xliff srcLang="en" trgLang="de"><file>{units}</file></xliff>')
 
 
+def workbook(path, **sheets):
+    import xlsxwriter
+
+    with xlsxwriter.Workbook(path) as book:
+        for name, rows in sheets.items():
+            sheet = book.add_worksheet(name)
+            for number, row in enumerate(rows):
+                sheet.write_row(number, 0, row)
+    return str(path)
+
+
+def archive(path, members):
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as packed:
+        for name, text in members.items():
+            packed.writestr(name, text)
+    return str(path)
+
+
+def opus_download(folder, pairs):
+    de, en = ("\n".join(side) for side in zip(*pairs, strict=True))
+    members = {"README": "About", "Pets.de-en.de": de, "Pets.de-en.en": en, "Pets.de-en.xml": "<cesAlign/>"}
+    return archive(folder / "de-en.txt.zip", members | {"__MACOSX/._Pets.de-en.de": "\0"})
+
+
+def zstandard_table(folder, pairs):
+    (folder / "c.tsv.zst").write_bytes(zstd.compress("".join(f"{de}\t{en}\n" for de, en in pairs).encode()))
+    return str(folder / "c.tsv.zst")
+
+
+def wmt(folder, pairs):
+    de, en = (
+        "".join(f'<seg id="{number}">{escape(text)}</seg>' for number, text in enumerate(side, 1))
+        for side in zip(*pairs, strict=True)
+    )
+    texts = f'<src lang="de"><p>{de}</p></src><ref lang="en" translator="A"><p>{en}</p></ref>'
+    return write(folder / "c.xml", f'<dataset><collection><doc>{texts}<hyp lang="en"/></doc></collection></dataset>')
+
+
 def segments(folder, pairs, names, spell):
     for side, name in enumerate(names):
         body = "".join(f'<seg id="1">\n {spell(pair[side])} </seg>\n' for pair in pairs)
@@ -113,6 +160,18 @@ WRITERS = {
     "tmx": tmx,
     "xliff": xliff,
     "xliff 2": reversed_xliff2,
+    "wmt": wmt,
+    "opus": opus_download,
+    "zipped table": lambda folder, pairs: archive(
+        folder / "c.zip", {"readme.txt": "About", "pets/c.tsv": "".join(f"{de}\t{en}\n" for de, en in pairs)}
+    ),
+    "zstandard": zstandard_table,
+    "xlsx": lambda folder, pairs: workbook(folder / "c.xlsx", Blank=[], Pets=[["Pets"], [], ["de", "en"], *pairs]),
+    "Excel's Unicode text": lambda folder, pairs: table(folder / "c.txt", pairs, "utf-16", delimiter="\t"),
+    "English first, without a header": lambda folder, pairs: tsv(folder / "c.tsv", [pair[::-1] for pair in pairs]),
+    "roles the other way round": lambda folder, pairs: table(
+        folder / "c.csv", [("source", "target"), *(pair[::-1] for pair in pairs)]
+    ),
     "sgml": lambda folder, pairs: segments(folder, pairs, ["c-src.de.sgm", "c-ref.en.sgm"], str),
     "xml": lambda folder, pairs: segments(folder, pairs, ["c.de.xml", "c.en.xml"], escape),
 }

@@ -90,13 +90,6 @@ def test_quotes_in_a_tsv_are_text(tmp_path):
     assert read(tsv(tmp_path / "c.tsv", pairs), quoted=False) == pairs
 
 
-def test_inline_tags_leave_their_text_but_not_their_code(tmp_path):
-    de = '<bpt i="1">&lt;b></bpt>Ein <hi>gro<!-- x -->ßer</hi><ept i="1">&lt;/b></ept><ph type="lb"/>Hund'
-    units = f'<tu><tuv lang="de"><seg>{de}</seg></tuv><tuv lang="en"><seg>A dog</seg></tuv></tu>'
-    units += '<tu><tuv lang="de"><seg>allein</seg></tuv></tu>'
-    assert read(write(tmp_path / "c.tmx", f"<tmx>{units}</tmx>", "utf-16")) == [("Ein großer Hund", "A dog")]
-
-
 def test_json_far_larger_than_its_buffer(tmp_path):
     pairs = [(f"ä{n}" * 300, str(n)) for n in range(2000)]
     text = json.dumps([{"de": de, "en": en} for de, en in pairs], indent=0, ensure_ascii=False)
@@ -118,10 +111,12 @@ FAULTS = [
     ("c.csv", 'de,en\na,b\n"c,d\ne,f\n', "line 3: a quote"),
     ("c.csv", 'de,en\n"' + "a\n" * 600_000, "line 2.*1,000,000"),
     ("c.csv", "ja, gut;yes\nnein, nie;no\n", "data.separator"),
-    ("c.csv", "Nr,Alt,Neu\n1,a,b\n2,c,d\n", "Column 1 .* holds numbers"),
+    ("c.csv", "k_1,Ein Hund\nk_2,Eine Katze\n", "which columns .* hold de and en.*data.source_column"),
+    ("c.csv", "Hund,dog\nDeutsch,English\nKatze,cat\n", "line 2: can't tell whether this is the header.*data.header=2"),
+    ("c.csv", "en,de-CH,de-AT\na,b,c\n", "several columns for de"),
     ("c.csv", "one; two\nthree\nfour\n", "not pairs"),
     ("c.tsv", "", "not pairs"),
-    ("c.json", '{"a": "b"}', "no column for de. Its columns are: a"),
+    ("c.json", '{"a": "b"}', "which columns.*Its columns are: 1 .a."),
     ("c.json", '[{"de": "a", "en": "b"}', "never closed"),
     ("c.json", '{"de": ["a"], "en": "b"}', "record 1: 'de' is not text"),
     ("c.json", '{"de": "\\ud83d", "en": "b"}', "surrogate"),
@@ -135,7 +130,10 @@ FAULTS = [
     ("c.tmx", unit("a" * 6_000_000), "5,000,000 bytes"),
     ("c.tmx", f"<!DOCTYPE tmx [{LAUGHS}]>" + unit("&e12;"), "entit"),
     ("c.tmx", '<!DOCTYPE tmx [<!ENTITY e SYSTEM "other.txt">]>' + unit("&e;"), "entit"),
-    ("c.xlsx", "", "format of"),
+    ("c.xlsx", "", "as a workbook"),
+    ("c.zip", "text", "not a zip file"),
+    ("c.xml", "<seg>a</seg>", "not a WMT test set"),
+    ("c.docx", "", "format of"),
     ("c.de", "a", r"by its prefix: .*c$"),
 ]
 

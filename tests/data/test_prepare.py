@@ -1,6 +1,8 @@
+import os
 import random
 import subprocess
 import sys
+import unicodedata
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -9,7 +11,9 @@ import pytest
 from data.corpus_writers import DE_EN, PAIRS, WRITERS, ByteTokenizer, byte_recipe, prefix, tsv, write
 
 from payoff.data import DataSettings, Pair, prepare_data
+from payoff.data.seen import SeenPairs
 from payoff.errors import PayoffError
+from payoff.jit import compiled
 
 NUMBERED = [(f"Satz {n}", f"sentence {n}") for n in range(400)]
 
@@ -163,3 +167,43 @@ def test_an_unusable_cache_folder_is_named(tmp_path, monkeypatch):
     monkeypatch.setenv("PAYOFF_CACHE", write(tmp_path / "file", ""))
     with pytest.raises(PayoffError, match="PAYOFF_CACHE"):
         prepare(prefix(tmp_path, PAIRS))
+
+
+def test_the_cache_is_private_and_can_be_listed_and_cleared_under_a_run(tmp_path, cache, command):
+    name = prefix(tmp_path, NUMBERED)
+    store = prepare(name).stores[0]
+    held = [cache / "prepared", *(path for path in cache.glob("prepared/*/**/*") if path.is_file())]
+    assert not any(path.stat().st_mode & 0o077 for path in held if path.name != "inventory.json")
+    assert f"de-en: {name}" in command("cache").out
+    assert "Deleted 1 prepared corpus" in command("cache", "--clear").out
+    assert not list(cache.glob("prepared/*/")) and store.pairs([0])[0].source.startswith("Satz")
+
+
+def test_an_entry_that_is_long_unused_is_removed(tmp_path, cache):
+    prepare(prefix(tmp_path, NUMBERED))
+    (old,) = cache.glob("prepared/*/")
+    prepare(prefix(tmp_path, NUMBERED[1:]))
+    os.utime(old, (0, 0))
+    prepare(prefix(tmp_path, NUMBERED[2:]))
+    assert not old.exists() and len(list(cache.glob("prepared/*/"))) == 2
+
+
+def test_without_a_writable_home_data_is_prepared_and_kernels_compile(tmp_path, monkeypatch):
+    monkeypatch.delenv("PAYOFF_CACHE")
+    monkeypatch.setenv("XDG_CACHE_HOME", write(tmp_path / "not a folder", ""))
+    assert len(prepare(prefix(tmp_path, NUMBERED)).stores[0]) == 380
+    monkeypatch.setattr("numba.core.caching.CacheImpl._locator_classes", [])
+    assert compiled()(lambda number: number + 1)(1) == 2
+
+
+def test_seen_pairs_are_found_whatever_their_case_and_spacing_and_others_are_not():
+    rng = random.Random(0)
+    pairs = [Pair(f"Tür {rng.random()}.", f"Door {rng.random()}.") for _ in range(4000)]
+    seen = SeenPairs.of(pairs[:2000])
+    respelt = [Pair(unicodedata.normalize("NFD", own.source.upper()).replace(".", " ."), own.target) for own in pairs]
+    assert seen.has_pairs(respelt).tolist() == [True] * 2000 + [False] * 2000
+    retranslated = [own._replace(target="Gate") for own in pairs[:2000]]
+    assert seen.has_sources(retranslated).all() and not seen.has_pairs(retranslated).any()
+    assert SeenPairs.of([Pair("Ein Hund.", "A dog.")]).keys.tolist() == [629189205978100998], (
+        "stored models hold these keys"
+    )

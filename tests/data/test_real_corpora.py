@@ -4,9 +4,12 @@ import re
 from xml.etree import ElementTree
 
 import pytest
-from data.corpus_writers import read
+from data.corpus_writers import DE_EN, read
 
-from payoff.data import read_segments
+from payoff import PayoffError
+from payoff.data import DataSettings, Pair, open_corpus, read_segments
+from payoff.data.alignment import in_step
+from payoff.data.pair import Account
 from payoff.languages import Langs
 
 
@@ -23,7 +26,8 @@ def test_tatoeba(real_data):
     path = real_data / "tatoeba/all.en-de.tsv.gz"
     pairs = read(path, Langs("en", "de"))
     assert len(pairs) == 169_197
-    assert pairs == [tuple(map(tidy, line.split("\t"))) for line in lines(path)]
+    assert [(en, tidy(de)) for en, de in pairs] == [tuple(map(tidy, line.split("\t"))) for line in lines(path)]
+    assert read(path) == [(tidy(de), en) for en, de in pairs]
 
 
 def test_tmx(real_data):
@@ -34,18 +38,35 @@ def test_tmx(real_data):
     assert pairs == [tuple(tidy(segment.text) for segment in unit.iter("seg")) for unit in units]
 
 
-@pytest.mark.parametrize(("number", "count"), [(191, 13), (192, 10)])
+@pytest.mark.parametrize(("number", "count"), [(191, 15), (192, 10)])
 def test_xliff(real_data, number, count):
     path = real_data / f"formats/sap-{number}.en-ja.xlf"
 
-    def bare(markup):
-        return tidy(re.sub(r"<(bpt|ept|ph)\b[^>]*[^/]>.*?</\1>|<[^>]*>", "", markup))
+    def segments(tag):
+        for unit in ElementTree.parse(path).iterfind(".//{*}trans-unit"):
+            marks = unit.findall(f"{{*}}{tag}/{{*}}mrk[@mtype='seg']")
+            if unit.get("translate") != "no" and "".join(unit.find("{*}target").itertext()):
+                yield from (
+                    tidy("".join(own.itertext())) for own in marks or unit.findall(f"{{*}}{tag.removeprefix('seg-')}")
+                )
 
-    units = re.findall(r"<trans-unit id.*?</trans-unit>", path.read_text("utf-8"), re.DOTALL)
-    sides = [[re.search(f"<{tag}>(.*?)</{tag}>|$", unit, re.DOTALL) for tag in ("source", "target")] for unit in units]
     pairs = read(path, Langs("en", "ja"))
     assert len(pairs) == count
-    assert pairs == [(bare(source[1] or ""), bare(target[1] or "")) for source, target in sides]
+    assert pairs == list(zip(segments("seg-source"), segments("target"), strict=True))
+
+
+def test_a_memory_keeps_the_placeholders_of_its_table(real_data):
+    software, langs = real_data / "software", Langs("en", "de")
+    assert read(software / "train.tmx.gz", langs) == read(software / "train.csv", langs)
+
+
+@pytest.mark.parametrize("name", ["multi30k/train", "europarl/train", "wmt-mixed/train", "markup/train"])
+def test_sound_corpora_pass_the_checks_and_a_lost_line_does_not(real_data, name):
+    pairs = list(open_corpus(str(real_data / name), DE_EN, DataSettings()).verified(Account()))
+    targets = [pair.target for pair in pairs]
+    shifted = map(Pair, (pair.source for pair in pairs), [*targets[:700], *targets[701:], ""], strict=True)
+    with pytest.raises(PayoffError, match=r"about line (69[6-9]|70\d):"):
+        list(in_step(name, shifted))
 
 
 def test_json(real_data):

@@ -119,15 +119,60 @@ def test_unequal_line_counts(files, write):
         run("base", write("short", "a\n"), "-r", "ref")
 
 
-def test_chinese_needs_its_language(write):
-    write("zh", "猫坐在垫子上。\n")
-    assert "--langs" in run("zh", "-r", "zh").stderr
-    told = run("zh", "-r", "zh", "--langs", "en-zh")
-    assert "tok:zh" in told.stdout and not told.stderr
+@pytest.mark.parametrize(
+    ("language", "text", "tokenizer"),
+    [
+        ("zh", "猫坐在垫子上。", "zh"),
+        ("th", "แมวนอนอยู่บนเสื่อ", "char"),
+        ("km", "ឆ្មាដេកលើកន្ទេល", "char"),
+        ("mya_Mymr", "ကြောင်ဖျာပေါ်မှာအိပ်နေတယ်", "char"),
+        ("lo", "ແມວນອນຢູ່ເທິງສາດ", "char"),
+    ],
+)
+def test_a_language_without_spaces_gets_its_tokenizer_told_or_not(language, text, tokenizer):
+    for told in (language, None):
+        systems = {"same": [text], "near": [text[:-2]]}
+        exact, _, near, ter = evaluate(systems, [text], ["bleu", "ter"], language=told)
+        assert (exact.score, exact.signature.split("tok:")[1].split("|")[0]) == (pytest.approx(100), tokenizer)
+        assert 50 < near.score < 100 and 0 < ter.score < 50
 
 
-def test_accents_that_cannot_match_are_pointed_out(write):
-    write("composed", "caf\u00e9\n")
-    write("decomposed", "cafe\u0301\n")
-    assert "decomposed has decomposed accents" in run("decomposed", "-r", "composed").stderr
-    assert not run("decomposed", "-r", "decomposed").stderr
+def test_text_that_cannot_match_is_pointed_out(write, command):
+    write("composed", "caf\u00e9.\n")
+    write("decomposed", "cafe\u0301.\n")
+    write("tokenised", "caf\u00e9 .\n")
+    assert "decomposed has decomposed accents" in command("evaluate", "decomposed", "-r", "composed").err
+    assert "tokenised looks tokenised" in command("evaluate", "tokenised", "-r", "composed").err
+    assert not command("evaluate", "decomposed", "-r", "decomposed").err
+    assert not command("evaluate", "tokenised", "-r", "tokenised", "-m", "bleu(tokenize=none)").err
+
+
+def score_of(command, *arguments):
+    done = command("evaluate", *arguments, "--json")
+    return json.loads(done.out)[0]["score"], done.err
+
+
+def test_a_named_encoding_garbles_no_other_file(tmp_path, command):
+    for encoding in ("cp1252", "utf-8"):
+        (tmp_path / encoding).write_text("Fünf Bären mögen süße Äpfel.\n", encoding)
+    assert score_of(command, tmp_path / "cp1252", "-r", tmp_path / "utf-8", "--encoding", "cp1252")[0] == pytest.approx(
+        100
+    )
+
+
+def test_a_metric_gets_the_corpuss_columns_even_without_targets(write, command):
+    write("room.py", "def fits(hypotheses, room): return [len(h) <= int(r) for h, r in zip(hypotheses, room)]")
+    write("out", "Ja\nAbbrechen\n")
+    for table in ("en,de,Room\nYes,Ja,4\nStop,Halt,5\n", "en,Room\nYes,4\nStop,5\n"):
+        write("ui.csv", table)
+        assert score_of(command, "out", "--corpus", "ui.csv", "--langs", "en-de", "-m", "room.py:fits")[0] == 0.5
+
+
+def test_lines_without_a_reference_are_left_out_and_counted(write, command):
+    write("out", "Der Hund bellt sehr laut.\nIrgendein anderer Satz hier.\n")
+    write("test.tsv", "en\tde\nThe dog barks.\tDer Hund bellt sehr laut.\nAnother.\t\n")
+    first = '<src lang="en"><seg id="1">a</seg></src><ref lang="de"><seg id="1">Der Hund bellt sehr laut.</seg></ref>'
+    write("test.xml", f'<dataset><doc>{first}</doc><doc><src lang="en"><seg id="1">b</seg></src></doc></dataset>')
+    for references in (("--corpus", "test.tsv", "--langs", "en-de"), ("-r", "test.xml")):
+        score, said = score_of(command, "out", *references)
+        assert score == pytest.approx(100) and "1 of 2 lines have no reference" in said

@@ -1,3 +1,5 @@
+import functools
+import re
 import signal
 from concurrent.futures import ThreadPoolExecutor
 
@@ -177,3 +179,64 @@ def test_validation_asks_a_slow_subclass_once():
 
     score, rewards = create_metric(Lengths()).score_and_rewards(Segments(["a", "abc"], None))
     assert (score, rewards.tolist(), calls) == (2, [1, 3], [2])
+
+
+def test_consensus_by_a_reward_without_references_scores_each_candidate_once():
+    calls = []
+
+    def brief(hypotheses):
+        calls.append(hypotheses)
+        return [-len(text) for text in hypotheses]
+
+    def alike(hypotheses, references=None):
+        return [text == reference for text, reference in zip(hypotheses, references, strict=True)]
+
+    assert create_metric(brief).pairwise(["abc", "a", "abc"], "x").tolist() == [[-3] * 3, [-1] * 3, [-3] * 3]
+    assert calls == [["a", "abc"]]
+    assert create_metric(alike).pairwise(["a", "b"], "x").tolist() == [[1, 0], [0, 1]]
+
+
+def avoiding(hypotheses, unwanted="guy"):
+    return [unwanted not in text for text in hypotheses]
+
+
+class Avoiding:
+    def __init__(self, unwanted):
+        self._unwanted = unwanted
+
+    def __call__(self, hypotheses):
+        return avoiding(hypotheses, self._unwanted)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda word: functools.partial(avoiding, unwanted=word),
+        lambda word: functools.partial(avoiding, unwanted={word, "x", "y"}),
+        lambda word: lambda hypotheses: avoiding(hypotheses, word),
+        lambda word: lambda hypotheses, own=re.compile(word): avoiding(hypotheses, own),  # noqa: B008
+        lambda word: {"chrf": 1, Avoiding(word): 1},
+        lambda word: Avoiding(word).__call__,
+    ],
+)
+def test_a_reward_is_known_by_the_values_bound_to_it(make):
+    first, again, other = (create_metric(make(word)).inputs for word in ("guy", "guy", "bloke"))
+    assert first == again != other
+    assert create_metric(avoiding).inputs == ""
+
+
+@pytest.mark.parametrize(
+    "spec",
+    [
+        "terms.py:reward(file=terms.csv)",
+        "process:cat terms.py --file=terms.csv",
+        functools.partial(avoiding, unwanted="terms.csv"),
+    ],
+)
+def test_a_reward_is_known_by_the_files_that_it_is_given(spec, write):
+    write("terms.py", "def reward(hypotheses, file): return [0] * len(hypotheses)")
+    versions = []
+    for terms in ("a,b", "a,b", "a,c"):
+        write("terms.csv", terms)
+        versions.append(create_metric(spec).inputs)
+    assert versions[0] == versions[1] != versions[2]

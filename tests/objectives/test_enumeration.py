@@ -23,7 +23,6 @@ from tiny import (
 )
 
 from payoff.data.batching import Batch
-from payoff.objectives import sampled
 from payoff.objectives.gradient import accumulate_gradient
 from payoff.symbols import EOS, UNK
 
@@ -46,7 +45,7 @@ def gradient_given(objective, uniforms, reference, size):
 @both_models
 @pytest.mark.parametrize(("kind", "samples", "kl_weight"), [("reinforce", 1, 0), ("rloo", 2, 0), ("rloo", 2, 0.3)])
 def test_policy_gradients_are_unbiased(name, kind, samples, kl_weight, monkeypatch):
-    monkeypatch.setattr(sampled, "length_limits", lambda lengths: np.full(len(lengths), 2))
+    monkeypatch.setattr("payoff.models.base.Model.length_limits", lambda self, lengths: np.full(len(lengths), 2))
     model, temperature = tiny_model(name, SIZE), 1.5
     extra = {"kl_weight": kl_weight} if kl_weight else {}
     objective = make_objective(

@@ -89,6 +89,16 @@ def test_draws_invert_the_cumulative_distribution(dtype, temperature):
     torch.testing.assert_close(log_z, torch.tensor(logits, dtype=dtype).logsumexp(1))
 
 
+@both_paths
+@pytest.mark.parametrize("size", [64, 130, 200])
+def test_a_draw_that_rounds_to_one_is_never_a_banned_token(dtype, size):
+    logits = torch.randn(20, size, generator=torch.Generator().manual_seed(0)).to(dtype)
+    logits[:, -70:][:, 8:] = output.BANNED
+    rows = np.repeat(np.arange(20), 2)
+    tokens, _ = draw_tokens(logits, grouping(rows, 20, "cpu"), torch.tensor([1 - 1e-17, 1 - 1e-9] * 20, dtype=float), 1)
+    assert (logits[rows, tokens] > output.BANNED).all()
+
+
 def test_dropout_is_unbiased_independent_and_has_the_same_mask_backwards():
     torch.manual_seed(0)
     ones = torch.ones(500, 400, requires_grad=True)

@@ -2,8 +2,12 @@ import json
 import shutil
 import sys
 
+import numpy as np
 import pytest
-from families import BUILDERS, ENGLISH
+import torch
+import transformers
+from families import BUILDERS, ENGLISH, GERMAN, T5_SIZES, USAGE, Library
+from safetensors.torch import load_file, save_file
 from transformers.models.nllb.tokenization_nllb import FAIRSEQ_LANGUAGE_CODES as NLLB
 
 import payoff
@@ -125,3 +129,72 @@ def test_without_transformers_the_message_gives_the_install_command(family, monk
     monkeypatch.setitem(sys.modules, "transformers", None)
     with pytest.raises(PayoffError, match="pip install transformers"):
         payoff.load(folder)
+
+
+@pytest.mark.parametrize(
+    ("code", "known", "expected"),
+    [
+        ("pt_BR", "pt pt_br pt_BR pt_PT", "pt_BR"),
+        ("pt-br", "pt pt_BR pt_br pt_PT", "pt_BR"),
+        ("pt", "pt_BR pt pt_PT", "pt"),
+        ("pt_BR", "por pob spa", "pob"),
+        ("pt_PT", "por pob spa", "por"),
+        ("pt", "pob por", "por"),
+        ("zh_Hans", "cmn cmn_Hans cmn_Hant", "cmn_Hans"),
+        ("zh_TW", "cmn cmn_Hans cmn_Hant", "cmn_Hant"),
+        ("zh_CN", "zh zh_cn zh_CN zh_TW", "zh_CN"),
+        ("hr", "sh sl", "sh"),
+        ("hr", "hbs hrv", "hrv"),
+    ],
+)
+def test_the_closest_tag_is_taken(code, known, expected):
+    assert pick_language(code, known.split(), "It") == expected
+
+
+def changed_copy(folder, to, file, **changes):
+    path = shutil.copytree(folder, to) / file
+    path.write_text(json.dumps(json.loads(path.read_text()) | changes))
+    return to
+
+
+def test_the_log_names_the_tag_and_a_macrolanguage_serves_its_members(family, command, tmp_path):
+    assert "'>>nld<< '" in command("translate", family("marian-multilingual"), "--langs", "de-nl").err
+    assert "deu_Latn and nob_Latn" in command("translate", family("nllb"), "--langs", "de-no").err
+    folder = changed_copy(family("marian"), tmp_path / "sh-en", "tokenizer_config.json", source_lang="sh")
+    assert payoff.load(folder, langs="hr-en").langs == ("hr", "en")
+
+
+def test_nllbs_legacy_tokenizer_still_starts_the_decoder_with_the_end_token(family, tmp_path):
+    folder = changed_copy(family("nllb"), tmp_path / "legacy", "tokenizer_config.json", legacy_behaviour=True)
+    library = Library(folder, *USAGE["nllb"])
+    assert library.tokenizer.legacy_behaviour
+    (score,) = payoff.load(folder, langs="de-en").score(GERMAN[:1], ENGLISH[:1])
+    assert score == pytest.approx(library.log_prob(GERMAN[0], ENGLISH[0]).item(), abs=1e-3)
+
+
+def test_a_stray_output_layer_gives_way_to_the_tied_one(family, tmp_path):
+    folder = shutil.copytree(family("marian"), tmp_path / "stray")
+    weights = load_file(folder / "model.safetensors")
+    weights["lm_head.weight"] = torch.randn_like(weights["model.shared.weight"])
+    save_file(weights, folder / "model.safetensors", {"format": "pt"})
+    found, expected = (payoff.load(own).score(GERMAN[:3], ENGLISH[:3]) for own in (folder, family("marian")))
+    assert found == expected
+
+
+def test_limits_of_length_suit_a_model_that_reads_bytes(tmp_path):
+    transformers.ByT5Tokenizer().save_pretrained(tmp_path / "byt5")
+    config = transformers.T5Config(vocab_size=384, **T5_SIZES)
+    transformers.T5ForConditionalGeneration(config).save_pretrained(tmp_path / "byt5")
+    russian = (
+        "Вчера вечером наши соседи долго обсуждали, стоит ли им переезжать в другой город, пока дети учатся в школе."
+    )
+    english = (
+        "Last night our neighbours talked at length about moving to another town while the children are at school."
+    )
+    translator = payoff.load(tmp_path / "byt5", langs="ru-en")
+    assert len(russian.encode()) > 160 and translator._sentences(russian, 1, split=True) == [russian]
+    assert translator.models[0].length_limits(np.array(len("Hello"))) > len("สวัสดีตอนเช้าครับ".encode())
+    (tmp_path / "pairs.tsv").write_text(f"ru\ten\n{russian} {russian}\t{english}\n", "utf-8")
+    (tmp_path / "valid.tsv").write_text("ru\ten\nДа.\tYes.\n", "utf-8")
+    data = {"langs": "ru-en", "train": tmp_path / "pairs.tsv", "valid": tmp_path / "valid.tsv"}
+    assert payoff.train(**data, model=tmp_path / "byt5", steps=1, out=tmp_path / "run").metrics[-1]["source_sentences"]

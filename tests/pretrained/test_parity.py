@@ -14,7 +14,6 @@ from payoff.ops.output import Scores
 from payoff.search.candidates import by_beam, by_sampling, flattened
 from payoff.search.ensemble import Ensemble
 from payoff.search.forced import Scorer
-from payoff.search.loop import length_limits
 from payoff.symbols import FIRST_ORDINARY
 
 every_family = pytest.mark.parametrize("name", BUILDERS)
@@ -27,7 +26,7 @@ def ensemble_of(translator, sources):
 def assert_same_translations_and_scores(translator, library, sources, targets):
     ensemble = ensemble_of(translator, sources)
     found = [[token - FIRST_ORDINARY for token in own[0].tokens[:-1]] for own in by_beam(ensemble, 1, 1)]
-    assert found == library.greedy(sources, length_limits(ensemble.sources.lengths).tolist())
+    assert found == library.greedy(sources, ensemble.length_limits.tolist())
     with torch.no_grad():
         expected = [float(library.log_prob(*pair)) for pair in zip(sources, targets, strict=False)]
     assert translator.score(sources[: len(targets)], targets) == pytest.approx(expected, abs=2e-3)

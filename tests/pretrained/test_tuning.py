@@ -26,7 +26,7 @@ def brief(quick, tmp_path_factory):
 @pytest.fixture(autouse=True)
 def no_collapse(monkeypatch):
     """A random model's translations change wildly at any update."""
-    monkeypatch.setattr("payoff.training.trainer.collapse", lambda start, now: None)
+    monkeypatch.setattr("payoff.training.trainer.collapse", lambda *_: None)
 
 
 def moved(run, start, prefix="model.library."):

@@ -11,6 +11,7 @@ from tiny import SMALL_MODELS
 import payoff
 from payoff import PayoffError
 from payoff.data import read_lines
+from payoff.search.loop import ModelDecoder
 from payoff.search.options import SearchOptions
 from payoff.symbols import EOS
 
@@ -115,7 +116,15 @@ def test_a_damaged_mismatched_or_newer_model_is_refused_by_name(runs, tmp_path):
     def damaged(name):
         return shutil.copytree(runs["cgru"] / "model", tmp_path / name)
 
+    weights = damaged("zeroed") / "model.safetensors"
+    with weights.open("r+b") as content:
+        content.seek(weights.stat().st_size // 2)
+        content.write(bytes(512))
+    with pytest.raises(PayoffError, match="model.safetensors is damaged"):
+        payoff.load(tmp_path / "zeroed")
     for file in (runs["cgru"] / "model").iterdir():
+        if file.name == "history.safetensors":  # Translating doesn't need it.
+            continue
         os.truncate(damaged(file.name) / file.name, file.stat().st_size // 2)
         with pytest.raises(PayoffError, match=file.name):
             payoff.load(tmp_path / file.name)
@@ -139,3 +148,27 @@ def test_integer_products_give_nearly_float32s_scores_and_the_same_in_any_batch(
     assert scores == pytest.approx(expected, abs=0.01) and scores != expected
     with pytest.raises(PayoffError, match="int16"):
         payoff.load(runs["transformer"], precision="int6")
+
+
+def test_a_batchs_logits_are_bounded_however_short_its_sentences(runs, monkeypatch):
+    translator = payoff.load(runs["transformer"], device="cpu")
+    lines, rows = [f"Der {noun}" for noun in ("Hund", "Mann", "Brief", "Tisch")] * 25, []
+    expected = translator.translate(lines)
+    monkeypatch.setattr("payoff.models.base._LOGITS_A_STEP", {"cpu": 40 * translator.tokenizer.target_size})
+    advance = ModelDecoder.advance
+    monkeypatch.setattr(ModelDecoder, "advance", lambda self, *own: rows.append(len(own[0])) or advance(self, *own))
+    assert translator.translate(lines) == expected
+    assert 20 < max(rows) <= 40
+
+
+def test_a_mistyped_folder_is_not_looked_for_on_the_hub(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("payoff.models.pretrained.loading.load_pretrained", None)
+    with pytest.raises(PayoffError, match="runs/secret: no such folder"):
+        payoff.load("runs/secret")
+
+
+@pytest.mark.parametrize("name", ["cgru", "transformer"])
+def test_details_in_bfloat16(runs, name):
+    ((best,),) = payoff.load(runs[name], device="cpu", precision="bfloat16").search(["Der Mann liest."], details=True)
+    assert best.sentences[0].attention.sum(1) == pytest.approx(1, abs=0.03)

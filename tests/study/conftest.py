@@ -13,6 +13,6 @@ def started(monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def small_study(quick):
+def small_study(quick, corpus):
     base = quick | {"model": SMALL_MODELS["cgru"], "steps": 4, "batch_tokens": 200, "training": {"valid_steps": 100}}
-    return {"base": base, "test": quick["valid"], "seeds": [1, 2], "beams": [], "arms": {"ce": {}}}
+    return {"base": base, "test": str(corpus / "test"), "seeds": [1, 2], "beams": [], "arms": {"ce": {}}}

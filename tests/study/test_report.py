@@ -32,6 +32,7 @@ def report(small_study, corpus, tmp_path_factory):
         result = Result.read(path)
         # Validation prefers τ = 0.8, though 0.9 is better on the test set.
         result.valid["valid_score"] = 50 if tau == 0.8 else 40
+        result.best_step = 0 if run["arm"] == "same" else 1
         result.write(path)
         kept = {None: 4, 0.8: 1, 0.9: 0}[tau]
         lines = [" ".join(line.split()[kept + (row == run["seed"]) :]) for row, line in enumerate(english)]
@@ -45,8 +46,8 @@ def test_validation_chooses_and_the_verdict_finds_the_planted_gain_alone(report)
     assert (gain["setting"], gain["verdict"]) == ({"objective.tau": 0.8}, "better")
     assert gain["interval"][0] < gain["difference"] < gain["interval"][1]
     assert gain["p_value"] == pytest.approx(2 * gain["uncorrected_p_value"])
-    assert (same["difference"], same["verdict"]) == (0, "no detectable difference")
-    assert report.verdict[0] == f"Better than ce by bleu: {ARM}."
+    assert (same["difference"], same["verdict"]) == (0, "never beat its start")
+    assert report.verdict[0] == f"Better than ce by bleu: {ARM}. Never beat its start: same."
 
 
 def test_the_tables_scores_are_sacrebleus(report):
@@ -111,5 +112,5 @@ def test_a_single_run_gets_a_report(quick, runs, run_reports, tmp_path, monkeypa
     monkeypatch.setattr("payoff.study.curves.write_run_report", run_reports)
     run = payoff.train(**quick, model=runs["cgru"], objective="mrt", reward="chrf", steps=2, out=tmp_path / "run")
     page = run.report.read_text("utf-8")
-    assert f"validation chrf is {run.best['valid_score']:.4g}, from {run.metrics[0]['valid_score']:.4g}" in page
+    assert all(sentence in page for sentence in run.verdict)
     assert page.count("<img") >= 4 and "Candidates" in page

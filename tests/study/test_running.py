@@ -48,7 +48,7 @@ def test_a_study_takes_new_arms_seeds_and_tests_and_repeats_nothing(
 
     (tmp_path / "more.tsv").write_text("de\ten\nDer Hund.\tThe dog.\n\t\nEin Mann.\tA man.\n")
     monkeypatch.setattr("payoff.training.run.train", None)
-    report = payoff.compare(small_study, out=out, arms=arms, test=[corpus / "valid", tmp_path / "more.tsv"])
+    report = payoff.compare(small_study, out=out, arms=arms, test=[corpus / "test", tmp_path / "more.tsv"])
     assert len(report.results["comparisons"]) == 8 and not report.failed
 
 

@@ -29,7 +29,7 @@ def brief(quick, tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def no_collapse(monkeypatch):
-    monkeypatch.setattr("payoff.training.trainer.collapse", lambda start, now: None)
+    monkeypatch.setattr("payoff.training.trainer.collapse", lambda *_: None)
 
 
 @every_device

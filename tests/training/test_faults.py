@@ -1,6 +1,7 @@
 """Whatever stops a run, the same command continues it, and nothing that was saved is lost."""
 
 import errno
+import functools
 import json
 import math
 import os
@@ -72,7 +73,7 @@ def test_a_resumed_run_equals_an_unbroken_one(fresh, runs, tmp_path, monkeypatch
 
 def test_a_kill_within_any_save_loses_nothing_across_epochs(fresh, tmp_path, monkeypatch):
     payoff.train(**fresh, out=tmp_path / "unbroken")
-    for number in range(1, 8):
+    for number in range(1, 9):
         with monkeypatch.context() as patch, pytest.raises(Killed):
             on_call(patch, tensor_files, "save_file", {number}, raising(Killed))
             payoff.train(**fresh, out=tmp_path / str(number))
@@ -154,7 +155,7 @@ def test_a_full_disk_is_named_and_the_last_checkpoint_survives(fresh, tmp_path, 
         raise SafetensorError(os.strerror(errno.ENOSPC))
 
     payoff.train(**fresh, out=tmp_path / "unbroken")
-    on_call(monkeypatch, tensor_files, "save_file", {5}, fill_up)
+    on_call(monkeypatch, tensor_files, "save_file", {6}, fill_up)
     with pytest.raises(PayoffError, match="checkpoint.safetensors: No space left"):
         payoff.train(**fresh, out=tmp_path / "run")
     assert payoff.load(tmp_path / "run").langs == ("de", "en")
@@ -223,3 +224,56 @@ def test_a_failing_reward_is_named_and_the_run_can_go_on(fresh, runs, tmp_path, 
 def test_real_kills_at_random_moments_change_nothing(tmp_path, capsys):
     runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/soak.py"))["soak"](tmp_path, kills=3, seed=1)
     assert sum(int(line.split()[-2]) for line in capsys.readouterr().out.splitlines() if "identical" in line) == 3
+
+
+@pytest.mark.parametrize("size", [0, 333, None])
+def test_a_damaged_log_stops_neither_the_run_nor_its_report(fresh, run_reports, tmp_path, size):
+    payoff.train(**fresh, out=tmp_path)
+    (tmp_path / "metrics.jsonl").unlink() if size is None else os.truncate(tmp_path / "metrics.jsonl", size)
+    run_reports(payoff.train(**fresh, out=tmp_path))
+    assert "The kept model is that of update" in (tmp_path / "report.html").read_text("utf-8")
+    payoff.train(**fresh | {"steps": 9}, out=tmp_path)
+    assert logged(tmp_path)[-1]["step"] == 9
+
+
+@pytest.mark.parametrize("name", ["joint.spm", "config.json", "history.safetensors", "model.safetensors"])
+def test_the_same_command_mends_a_model_that_has_lost_a_file(fresh, tmp_path, monkeypatch, name):
+    monkeypatch.setattr(trainer.Trainer, "_improves", lambda *_: False)  # The best is then not the last.
+    payoff.train(**fresh, out=tmp_path)
+    lost = tmp_path / "model" / name
+    content = lost.read_bytes()
+    lost.unlink()
+    assert payoff.train(**fresh, out=tmp_path).best_step == 4
+    assert lost.read_bytes() == content
+
+
+def test_best_weights_that_are_lost_for_good_give_way_to_the_last(fresh, tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr(trainer.Trainer, "_improves", lambda *_: False)
+    payoff.train(**fresh, out=tmp_path)
+    shutil.rmtree(tmp_path / "snapshots")
+    os.truncate(tmp_path / "model/model.safetensors", 1000)
+    assert payoff.train(**fresh, out=tmp_path).best_step == 8
+    assert "lost or damaged" in caplog.text and payoff.load(tmp_path).langs == ("de", "en")
+
+
+def test_a_reward_with_other_values_is_another_run(fresh, runs, tmp_path):
+    def without(hypotheses, unwanted):
+        return [unwanted not in text for text in hypotheses]
+
+    settings = fresh | {"model": runs["cgru"], "objective": "rloo", "batch_sentences": 2, "steps": 1, "out": tmp_path}
+    for _ in range(2):
+        payoff.train(**settings, reward=functools.partial(without, unwanted="man"))
+    with pytest.raises(PayoffError, match="values or files that its reward is given have changed"):
+        payoff.train(**settings, reward=functools.partial(without, unwanted="dog"))
+
+
+@pytest.mark.parametrize("write", [payoff.average, lambda models, out: payoff.export(models[0], "ctranslate2", out)])
+def test_a_failed_average_or_export_is_named_and_blocks_no_retry(runs, tmp_path, monkeypatch, write):
+    with monkeypatch.context() as patch, pytest.raises(PayoffError, match="Can't write .*out.*No space left"):
+        full = OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        patch.setattr("payoff.models.tensor_files.save_file", raising(full))
+        patch.setattr("payoff.exporting.ctranslate.write_example", lambda *_, **__: raising(full)())
+        write([runs["transformer"]], tmp_path / "out")
+    assert not list(tmp_path.iterdir())
+    write([runs["transformer"]], tmp_path / "out")
+    assert list(tmp_path.iterdir()) == [tmp_path / "out"]

@@ -51,8 +51,8 @@ def sgml(texts):
     )
 
 
-TMX_UNIT = '<tu><tuv xml:lang="EN-US"><seg>{en}</seg></tuv><tuv xml:lang="de-DE"><seg><ph>b</ph>{de}</seg></tuv></tu>'
-XLIFF_UNIT = '<trans-unit id="{id}"><source>{de}</source><target><g id="1">{en}</g></target></trans-unit>'
+TMX_UNIT = '<tu><tuv xml:lang="EN-US"><seg>{en}</seg></tuv><tuv xml:lang="de-DE"><seg><hi>{de}</hi></seg></tuv></tu>'
+XLIFF_UNIT = '<trans-unit id="{id}"><source>{de}</source><target><mrk mtype="term">{en}</mrk></target></trans-unit>'
 LANGUAGES = 'source-language="de" target-language="en"'
 FORMS = {
     "compressed": sides("c.{}.gz", lambda texts: gzip.compress(lines(texts).encode())),

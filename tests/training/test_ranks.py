@@ -14,6 +14,7 @@ from tiny import SMALL_MODELS, last_weights, logged
 
 import payoff
 from payoff.objectives import OBJECTIVES
+from payoff.training.ranks import Ranks
 
 PROGRAM = """
 import json, sys, payoff
@@ -116,3 +117,12 @@ def test_when_one_rank_is_stopped_both_end_and_one_process_continues(rank, numbe
         )
         payoff.train(**settings)
     assert [line["step"] for line in logged(tmp_path / "run")] == list(range(1, steps + 3))
+
+
+def test_a_collectives_own_error_is_passed_on(monkeypatch):
+    def fail(_tensor):
+        raise RuntimeError("NCCL error: unhandled system error\nno usable interface")
+
+    monkeypatch.setattr("torch.distributed.all_reduce", fail)
+    with pytest.raises(payoff.PayoffError, match="Rank 1 .*NCCL error: unhandled system error no usable interface"):
+        Ranks(1, 2).add_up(torch.zeros(1))

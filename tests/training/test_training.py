@@ -9,8 +9,8 @@ from tiny import SMALL_MODELS, last_weights
 import payoff
 from payoff import PayoffError
 from payoff.data import read_lines
+from payoff.data.demo import generate
 from payoff.objectives import OBJECTIVES
-from payoff.training import validation
 
 FRESH = {"model": SMALL_MODELS["transformer"], "batch_tokens": 200}
 
@@ -127,8 +127,8 @@ def test_source_text_alone_serves_a_reward_without_references(runs, corpus, tmp_
         payoff.train(**settings, reward="bleu", out=tmp_path / "refused")
 
 
-def test_a_reward_gets_a_tables_other_columns(runs, corpus, tmp_path):
-    sources, seen = list(read_lines(corpus / "train.de"))[:60], {}
+def test_a_reward_gets_a_tables_other_columns(runs, tmp_path):
+    sources, seen = [source for source, _ in generate(60, seed=7)], {}
     (tmp_path / "table.tsv").write_text("de\ten\tsize\n" + "".join(f"{line}\tx\t{len(line)}\n" for line in sources))
 
     def reward(hypotheses, sources, size):
@@ -139,37 +139,6 @@ def test_a_reward_gets_a_tables_other_columns(runs, corpus, tmp_path):
         train=tmp_path / "table.tsv", model=runs["cgru"], objective="grpo", reward=reward, steps=1, out=tmp_path / "run"
     )
     assert len(seen) > 10 and all(int(size) == len(source) for source, size in seen.items())
-
-
-def test_a_gamed_reward_stops_the_run_and_the_best_model_stays(quick, runs, tmp_path):
-    training = {"learning_rate": 0.03, "valid_steps": 25}
-    with pytest.raises(PayoffError, match="collapsed: its translations have become too short.*of step 0"):
-        payoff.train(
-            **quick,
-            model=runs["transformer"],
-            objective="grpo",
-            reward=shorter,
-            steps=100,
-            training=training,
-            out=tmp_path,
-        )
-    sources = ["Der Mann liest den Brief."]
-    assert payoff.load(tmp_path).translate(sources) == payoff.load(runs["transformer"]).translate(sources)
-
-
-@pytest.mark.parametrize(
-    ("change", "cause"),
-    [
-        ({"valid_length_ratio": 2.0}, "too long"),
-        ({"valid_distinct": 0.01}, "same translation"),
-        ({"valid_copies": 0.9}, "copies the source"),
-        ({"valid_bleu": 9.0}, "halved"),
-        ({"valid_length_ratio": 0.8, "valid_bleu": 25.0}, "None"),
-    ],
-)
-def test_collapse_is_judged_against_step_zero(change, cause):
-    start = {"valid_length_ratio": 1.0, "valid_distinct": 1.0, "valid_copies": 0.0, "valid_bleu": 30.0}
-    assert cause in str(validation.collapse(start, start | change))
 
 
 def test_mistakes_about_the_model_are_named_before_any_work(quick, runs, tmp_path):

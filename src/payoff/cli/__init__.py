@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from payoff.cli import augment, average, compare, demo, evaluate, export, prepare, score, train, translate
+from payoff.cli import augment, average, cache, compare, demo, evaluate, export, prepare, score, train, translate
 from payoff.errors import PayoffError
 from payoff.logs import log_shown
 
@@ -30,6 +30,7 @@ for command in (
     prepare.prepare,
     augment.augment,
     average.average,
+    cache.cache,
 ):
     app.command()(command)
 

@@ -16,7 +16,7 @@ Train = Annotated[
 Valid = Annotated[list[str] | None, Option(help="A validation corpus; held out if unset. The first selects the model.")]
 Tokenizer = Annotated[str | None, Option(help="sentencepiece (the default), moses or segmented.")]
 VocabSize = Annotated[int | None, Option(help="An upper bound on the vocabulary.")]
-Encoding = Annotated[str | None, Option(help="The input's encoding, if not UTF-8.")]
+Encoding = Annotated[str | None, Option(help="The encoding of those inputs that are not Unicode.")]
 Overrides = Annotated[
     list[str] | None, Option("--set", help="Any setting, such as objective.tau=0.9. Repeat it for several.")
 ]

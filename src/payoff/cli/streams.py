@@ -1,19 +1,24 @@
 """A command's input in blocks, and its output written whole or not at all."""
 
+import os
+import re
+import shutil
 import sys
+import tempfile
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from pathlib import Path
 from queue import Empty, Queue
 from typing import IO
 
-from payoff.atomic import replacing
+from payoff.atomic import naming_failures, replacing
 from payoff.blocks import in_blocks
 from payoff.errors import PayoffError
 
 _BLOCK_LINES, _BLOCK_CHARACTERS = 4000, 2_000_000
 _PAUSE_SECONDS = 0.02
+_DESCRIPTOR = re.compile(r"/dev/std(out|err)|/(dev|proc/[\w-]+)/fd/\d+")
 
 
 def sized_blocks[T](items: Iterable[T], size: Callable[[T], int]) -> Iterator[list[T]]:
@@ -63,21 +68,44 @@ def require_not_input(output: str | Path, inputs: Iterable[str | Path]) -> None:
 
 @contextmanager
 def writing(output: str, inputs: Iterable[str | Path]) -> Iterator[IO[str]]:
-    from payoff.data.lines import OPENERS
+    from payoff.data.streams import compression_of
 
     if output == "-":
         yield sys.stdout
         return
     require_not_input(output, inputs)
-    path = Path(output)
-    opener = OPENERS.get(path.suffix.lower(), open)
-    # A device or a pipe can't be replaced, and a link is written through.
-    special = path.exists() and not path.is_file()
+    compression = compression_of(output)
     with (
-        nullcontext(path) if special else replacing(path.resolve()) as written,
-        opener(written, "wt", encoding="utf-8", newline="\n") as file,
+        _destination(Path(output)) as written,
+        (compression.open if compression else open)(written, "at", encoding="utf-8", newline="\n") as file,
     ):
         yield file
+
+
+@contextmanager
+def _destination(path: Path) -> Iterator[Path]:
+    """A file to append to. The result is what a shell's `>` gives, but a failure leaves an old file as it was."""
+    if _DESCRIPTOR.fullmatch(os.path.abspath(path)) or (path.exists() and not path.is_file()):
+        with naming_failures(path):  # a device, a pipe, or a file that the shell has opened
+            yield path
+    elif path.is_file() and (path.stat().st_nlink > 1 or not os.access(path.resolve().parent, os.W_OK)):
+        with _rewriting(path) as written:
+            yield written
+    else:
+        with replacing(path.resolve()) as written:  # a link is written through
+            yield written
+
+
+@contextmanager
+def _rewriting(path: Path) -> Iterator[Path]:
+    """For a file that can't be replaced, since it has other names or lies in a read-only folder."""
+    import fcntl
+
+    with naming_failures(path), path.open("r+b") as file, tempfile.NamedTemporaryFile() as whole:
+        yield Path(whole.name)
+        fcntl.flock(file, fcntl.LOCK_EX)
+        shutil.copyfileobj(whole, file)
+        file.truncate()
 
 
 def files_of_models(models: Iterable[str]) -> list[Path]:

@@ -53,4 +53,4 @@ def train(
         raise typer.Exit(128 + stop.number) from None
     if done.leads:
         write_run_report(done)
-        print(json.dumps({"model": str(done.path / "model"), "step": done.best_step} | done.best, ensure_ascii=False))
+        print(json.dumps(done.as_dict(), ensure_ascii=False))

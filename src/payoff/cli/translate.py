@@ -3,6 +3,7 @@
 import json
 import logging
 from collections.abc import Iterator
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -45,11 +46,12 @@ def translate(
     flags = options.given(**locals())
     if (corpus and input_path != "-") or (overrides and not corpus):
         raise PayoffError("Give either --input, or --corpus with any --set.")
-    from payoff.cli.corpora import open_test_corpus
+    from payoff.cli.corpora import open_test_corpus, reported_pairs
     from payoff.cli.heat_maps import HeatMaps
     from payoff.cli.nbest import format_entry
     from payoff.cli.streams import files_of_models, prompt_blocks, writing
     from payoff.data.segments import stream_segments
+    from payoff.progress import activity
     from payoff.search.options import SearchOptions
     from payoff.search.translator import Translator
 
@@ -58,12 +60,15 @@ def translate(
     translator = Translator.load(models, device or "auto", langs, precision)
     if corpus:
         pairs, inputs = open_test_corpus(corpus, translator.langs, encoding, overrides, needs_targets=False)
-        sources: Iterator[str] = (pair.source for pair in pairs)
+        sources: Iterator[str] = (pair.source for pair in reported_pairs(pairs))
     else:
         sources, inputs = stream_segments(input_path, encoding or "utf-8"), [Path(input_path)]
     pictures = HeatMaps(heat_maps) if heat_maps else None
     lines = cut = 0
-    with writing(output, [*inputs, *files_of_models(models)]) as out:
+    # Input that is typed, or that another program is slow to give, leaves gaps that are no news.
+    is_from_file = bool(corpus) or Path("/dev/stdin" if input_path == "-" else input_path).is_file()
+    progress = activity(lambda: f"Translated {translator.sentences_done:,} sentences so far")
+    with writing(output, [*inputs, *files_of_models(models)]) as out, progress if is_from_file else nullcontext():
         for block in translator.stream(prompt_blocks(sources), search):
             for found in block:
                 if as_json:

@@ -1,11 +1,12 @@
 """Corpora: reading, cleaning and storing them. Nothing here imports torch."""
 
 from payoff.data.corpus import Corpus, corpus_files, open_corpus
-from payoff.data.lines import clean_space, read_lines
+from payoff.data.lines import read_lines
 from payoff.data.pair import Pair
 from payoff.data.prepare import PreparedData, prepare_data
 from payoff.data.segments import read_segments
 from payoff.data.settings import DataSettings
+from payoff.data.spaces import clean_space, clean_target
 from payoff.data.store import TokenStore
 from payoff.data.tokenizing import TokenizerRecipe
 
@@ -17,6 +18,7 @@ __all__ = [
     "TokenStore",
     "TokenizerRecipe",
     "clean_space",
+    "clean_target",
     "corpus_files",
     "open_corpus",
     "prepare_data",

@@ -15,22 +15,23 @@ LIMITS = {"min_length", "max_length", "max_words", "max_ratio"}
 
 
 class TextFilter:
-    """Drops the pairs that can be told by their text: empty ones, and those in validation data."""
+    """Drops the pairs that can be told by their text: empty ones, and those in validation or test data."""
 
-    def __init__(self, valid: Iterable[Iterable[Pair]], held_out: bool) -> None:
-        # None stands for every translation of the source.
-        self._targets: dict[str, set[str | None]] = {}
+    def __init__(self, valid: Iterable[Iterable[Pair]], held_out: bool, test_sources: Iterable[str] = ()) -> None:
+        overlap = "held out for validation" if held_out else "also in validation data"
+        # For each source and target, why the pair is dropped. None stands for every translation of the source.
+        self._reasons: dict[str, dict[str | None, str]] = {}
         for pair in chain.from_iterable(valid):
-            self._targets.setdefault(pair.source, set()).add(None if held_out else pair.target)
-        self._overlap = "held out for validation" if held_out else "also in validation data"
+            self._reasons.setdefault(pair.source, {})[None if held_out else pair.target] = overlap
+        self._reasons |= {source: {None: "also in test data"} for source in test_sources}
 
     def apply(self, pairs: Iterable[Pair], dropped: Counter[str]) -> Iterator[Pair]:
         for pair in pairs:
-            targets = self._targets.get(pair.source)
+            reasons = self._reasons.get(pair.source)
             if pair.is_empty:
                 dropped["empty"] += 1
-            elif targets and (pair.target is None or None in targets or pair.target in targets):
-                dropped[self._overlap] += 1
+            elif reasons and (pair.target is None or None in reasons or pair.target in reasons):
+                dropped[next(iter(reasons.values()))] += 1
             else:
                 yield pair
 

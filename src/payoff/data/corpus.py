@@ -3,52 +3,84 @@
 import hashlib
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from itertools import islice
 from pathlib import Path
 
-from payoff.data.aligned import find_side, open_aligned
-from payoff.data.lines import format_suffix
-from payoff.data.localisation import open_tmx, open_xliff
-from payoff.data.pair import Pair, Reader
+from payoff.data.aligned import find_side, open_aligned, side_pattern
+from payoff.data.alignment import in_step
+from payoff.data.identification import require_languages
+from payoff.data.pair import Account, Pair, Reader
 from payoff.data.public import public_files
 from payoff.data.records import open_json, open_parquet
 from payoff.data.settings import DataSettings
+from payoff.data.streams import format_suffix, zip_members
 from payoff.data.table import open_table
+from payoff.data.tmx import open_tmx
+from payoff.data.wmt import is_wmt_xml, open_wmt
+from payoff.data.workbook import open_workbook
+from payoff.data.xliff import open_xliff
 from payoff.errors import PayoffError
 from payoff.languages import Langs
 
+_IDENTIFIED_PAIRS = 200
+
+
+def _open_archive(path: Path, langs: Langs, settings: DataSettings) -> Reader:
+    """One file for each language, as OPUS packs a corpus, or one file of any other format."""
+    members = [own for own in zip_members(path) if own.stem.upper() not in ("README", "LICENSE")]
+    sources, targets = ([own for own in members if side_pattern(".*", code).fullmatch(own.name)] for code in langs)
+    if len(sources) == len(targets) == 1:
+        return open_aligned([*sources, *targets], settings.encoding)
+    readable = [own for own in members if format_suffix(own) in FORMATS.keys() - {".zip"}]
+    if len(readable) == 1 and not sources and not targets:
+        return FORMATS[format_suffix(readable[0])](readable[0], langs, settings)
+    listed = ", ".join(own.name for own in members[:20]) or "nothing"
+    raise PayoffError(f"{path} must hold one corpus in {langs}, and it holds: {listed}. Unpack it, and name one.")
+
+
 FORMATS: dict[str, Callable[[Path, Langs, DataSettings], Reader]] = {
-    ".tsv": open_table,
-    ".txt": open_table,
-    ".csv": open_table,
-    ".json": open_json,
-    ".jsonl": open_json,
-    ".ndjson": open_json,
+    **dict.fromkeys((".tsv", ".txt", ".csv"), open_table),
+    **dict.fromkeys((".xlsx", ".xls", ".ods"), open_workbook),
+    **dict.fromkeys((".json", ".jsonl", ".ndjson"), open_json),
     ".parquet": open_parquet,
     ".tmx": open_tmx,
-    ".xlf": open_xliff,
-    ".xliff": open_xliff,
+    **dict.fromkeys((".xlf", ".xliff", ".sdlxliff", ".mqxliff"), open_xliff),
+    ".xml": open_wmt,
+    ".zip": _open_archive,
 }
 
 
-@dataclass(frozen=True)
+@dataclass
 class Corpus:
     """Every pair of a corpus, empty ones too. Each iteration reads the files again."""
 
     name: str
     reader: Reader
+    langs: Langs
+    settings: DataSettings
+    _is_verified: bool = False
 
     def __iter__(self) -> Iterator[Pair]:
-        return self.reader.read()
+        return self.reader.read(Account())
 
     @property
     def has_targets(self) -> bool:
         return self.reader.has_targets
 
-    @cached_property
-    def fingerprint(self) -> str:
-        """Of the pairs, whatever their file's place and format. It takes a pass over them."""
-        return fingerprint_of(self)
+    def verified(self, account: Account) -> Iterator[Pair]:
+        """The pairs, for training or measuring: the first whole pass refuses sides that don't belong together."""
+        pairs = self.reader.read(account)
+        if self.has_targets and not self._is_verified:
+            self.require_languages()
+            pairs = in_step(self.name, pairs) if self.settings.check_alignment else pairs
+        yield from pairs
+        self._is_verified = True
+
+    def require_languages(self) -> None:
+        if not (self.has_targets and self.settings.check_languages):
+            return
+        first = list(islice((pair for pair in self if not pair.is_empty), _IDENTIFIED_PAIRS))
+        require_languages(self.name, [own.source for own in first], [own.target or "" for own in first], self.langs)
 
 
 def fingerprint_of(pairs: Iterable[Pair]) -> str:
@@ -62,8 +94,8 @@ def open_corpus(name: str, langs: Langs, settings: DataSettings) -> Corpus:
     """`name` is a prefix, a file or a public name."""
     files = corpus_files(name, langs)
     if files == [Path(name).expanduser()]:
-        return Corpus(name, FORMATS[format_suffix(name)](files[0], langs, settings))
-    return Corpus(name, open_aligned(files, settings.encoding))
+        return Corpus(name, FORMATS[format_suffix(name)](files[0], langs, settings), langs, settings)
+    return Corpus(name, open_aligned(files, settings.encoding), langs, settings)
 
 
 def corpus_files(name: str, langs: Langs) -> list[Path]:
@@ -71,7 +103,7 @@ def corpus_files(name: str, langs: Langs) -> list[Path]:
     try:
         path = Path(name).expanduser()
         is_file = path.is_file()
-        if is_file and format_suffix(name) in FORMATS and not _prefix_of(name, langs):
+        if is_file and format_suffix(name) in FORMATS and (not _prefix_of(name, langs) or is_wmt_xml(path)):
             return [path]
         source, target = (find_side(str(path), language) for language in langs)
     except (OSError, RuntimeError) as error:

@@ -9,10 +9,11 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from payoff.data.lines import MAX_LINE, clean_space, fault, read_lines
+from payoff.data.lines import MAX_LINE, fault, read_lines
+from payoff.data.spaces import clean_space
 from payoff.errors import PayoffError
 
-SAMPLE_ROWS = 50
+SAMPLE_ROWS = 200
 _SEPARATOR_HINT = re.compile(r"sep=.", re.IGNORECASE)  # Excel's first line
 _QUOTED_CELL = re.compile(r'"[^"]*+(?:""[^"]*+)*+"')
 _QUOTED_ROW = re.compile(rf'(?:(?:{_QUOTED_CELL.pattern}|[^"\t\n]*+)(?:\t|\Z))++')
@@ -28,6 +29,12 @@ class Row(NamedTuple):
         return len(self.cells) - self.cells.count("")
 
 
+def first_rows(rows: Iterator[Row]) -> Iterator[Row]:
+    """Those from which a table's layout is found: cleaned, and not empty."""
+    cleaned = (Row(line, list(map(clean_space, cells))) for line, cells in rows)
+    return islice((row for row in cleaned if row.filled), SAMPLE_ROWS)
+
+
 @dataclass(frozen=True)
 class DelimitedFile:
     path: Path
@@ -36,12 +43,11 @@ class DelimitedFile:
     quoted: bool
 
     def rows(self) -> Iterator[Row]:
-        """The rows that are not empty, with cleaned cells."""
+        """Every row, with its cells as they are."""
         lines = read_lines(self.path, self.encoding)
         rows = self._unquote(lines) if self.quoted else enumerate((x.split(self.separator) for x in lines), 1)
-        for line, raw in rows:
-            cells = list(map(clean_space, raw))
-            if any(cells) and not (line == 1 and _SEPARATOR_HINT.fullmatch(self.separator.join(raw))):
+        for line, cells in rows:
+            if not (line == 1 and _SEPARATOR_HINT.fullmatch(self.separator.join(cells))):
                 yield Row(line, cells)
 
     def _unquote(self, lines: Iterator[str]) -> Iterator[tuple[int, list[str]]]:
@@ -70,7 +76,7 @@ class DelimitedFile:
         """The first rows, as far as they can be read with this separator."""
         rows: list[Row] = []
         try:
-            rows.extend(islice(self.rows(), SAMPLE_ROWS))
+            rows.extend(first_rows(self.rows()))
         except PayoffError as error:
             if not isinstance(error.__cause__, csv.Error):
                 raise

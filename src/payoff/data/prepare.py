@@ -3,27 +3,33 @@
 import json
 import logging
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import asdict, dataclass
-from itertools import chain
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
+from itertools import chain, compress
 from pathlib import Path
+
+import numpy as np
 
 from payoff.blocks import in_blocks
 from payoff.data.cache import cached_folder, digest, file_version
 from payoff.data.cleaning import LIMITS, TextFilter, encode_within_limits
 from payoff.data.corpus import Corpus, corpus_files, fingerprint_of, open_corpus
 from payoff.data.holdout import hold_out
-from payoff.data.pair import Pair
+from payoff.data.pair import Account, Pair, listed_reasons
+from payoff.data.seen import SeenPairs, keys_of
 from payoff.data.settings import DataSettings
 from payoff.data.store import StoreWriter, TokenStore
 from payoff.data.tokenizing import Encoder, TokenizerRecipe
 from payoff.errors import PayoffError
 from payoff.languages import Langs
+from payoff.progress import activity
+from payoff.ragged import Array
 
 log = logging.getLogger(__name__)
 
+HELD_OUT = "held-out pairs"
 # Raise it with any change to what is read, dropped or stored, so that old cache entries aren't reused.
-_CACHE_VERSION = 2
+_CACHE_VERSION = 3
 _BLOCK_PAIRS, _BLOCK_CHARACTERS = 50_000, 8_000_000  # Enough for the tokenizer to use all cores.
 _SHOWN_CHARACTERS = 100
 
@@ -32,11 +38,11 @@ _SHOWN_CHARACTERS = 100
 class CorpusReport:
     kept: int
     dropped: dict[str, int]
+    notes: list[str]
     fingerprint: str
 
     def __str__(self) -> str:
-        reasons = ", ".join(f"{count:,} {reason}" for reason, count in sorted(self.dropped.items()))
-        return f"{self.kept:,} pairs kept" + (f"; dropped: {reasons}" if reasons else "")
+        return f"{self.kept:,} pairs kept" + (f"; dropped: {listed_reasons(self.dropped)}" if self.dropped else "")
 
 
 @dataclass(frozen=True)
@@ -46,22 +52,41 @@ class PreparedData[AnyEncoder: Encoder]:
     tokenizer: AnyEncoder
     stores: list[TokenStore]
     valid: list[list[Pair]]
+    seen: SeenPairs
+    """The training pairs, with those that only their length kept out."""
     fingerprint: str
     langs: Langs
     train_names: list[str]
     valid_names: list[str]
     reports: list[CorpusReport]
+    valid_reports: list[CorpusReport]
+
+    @property
+    def has_own_valid(self) -> bool:
+        """Whether the user named validation corpora. If not, pairs are held out."""
+        return self.valid_names != [HELD_OUT]
 
     def summary(self) -> list[str]:
         lines = []
         for name, store, report in zip(self.train_names, self.stores, self.reports, strict=True):
             first = store.pairs([0])[0]
-            lines.append(f"Training data {name}: {report}")
+            lines += [f"Training data {name}: {report}", *(f"  read {note}" for note in report.notes)]
             for language, text in zip(self.langs, (first.source, first.target), strict=True):
                 lines.append(f"  first {language}: {_shown(text)}")
-        for name, pairs in zip(self.valid_names or ["(held out)"], self.valid, strict=True):
-            lines.append(f"Validation data {name}: {len(pairs):,} pairs")
+        for number, (name, report) in enumerate(zip(self.valid_names, self.valid_reports, strict=True), 1):
+            shown = "(held out)" if name == HELD_OUT else name if number == 1 else f"{name} (logged as valid{number})"
+            lines += [f"Validation data {shown}: {report}", *(f"  read {note}" for note in report.notes)]
         return lines
+
+
+@dataclass(frozen=True)
+class Exclusions:
+    """What must be kept out of a run's data, so that its figures are honest."""
+
+    trained_on: SeenPairs = SeenPairs()
+    """By the starting model, so not for validation."""
+    test_sources: Sequence[str] = ()
+    """For neither training nor holding out."""
 
 
 def prepare_data[AnyEncoder: Encoder](
@@ -70,6 +95,7 @@ def prepare_data[AnyEncoder: Encoder](
     langs: Langs,
     settings: DataSettings,
     tokenizer: AnyEncoder | TokenizerRecipe[AnyEncoder],
+    exclusions: Exclusions = Exclusions(),
 ) -> PreparedData[AnyEncoder]:
     """Cleans and tokenises the corpora, or opens what an earlier run made of the same files."""
     if not train:
@@ -78,87 +104,135 @@ def prepare_data[AnyEncoder: Encoder](
         [[file_version(path) for path in corpus_files(name, langs)] for name in names] for names in (train, valid)
     ]
     tokenizer_key = tokenizer.key if isinstance(tokenizer, TokenizerRecipe) else tokenizer.fingerprint
-    key = digest(_CACHE_VERSION, versions, langs, settings.model_dump(), tokenizer_key)
-    folder = cached_folder(key, lambda folder: _build(folder, train, valid, langs, settings, tokenizer))
+    excluded = sorted(exclusions.test_sources), None if valid else exclusions.trained_on.fingerprint
+    key = digest(_CACHE_VERSION, versions, langs, settings.model_dump(), tokenizer_key, excluded)
+
+    def build(folder: Path) -> None:
+        corpora, valid_corpora = ([open_corpus(name, langs, settings) for name in names] for names in (train, valid))
+        _build(folder, corpora, valid_corpora, settings, tokenizer, exclusions)
+
+    with activity(f"Preparing {', '.join(train)}"):
+        folder = cached_folder(key, f"{langs}: {', '.join([*train, *valid])}", build)
 
     # A first run reads its own cache entry too, so that it can't differ from later ones.
     ready = tokenizer.load(folder / "tokenizer") if isinstance(tokenizer, TokenizerRecipe) else tokenizer
-    reports = [CorpusReport(**report) for report in json.loads((folder / "reports.json").read_bytes())]
-    valid_pairs = [_read_pairs(folder / f"valid{index}") for index in range(len(valid) or 1)]
+    stored = json.loads((folder / "reports.json").read_bytes())
+    reports, valid_reports = ([CorpusReport(**report) for report in own] for own in stored)
     stores = [TokenStore(folder / f"train{index}", ready.source_size, ready.target_size) for index in range(len(train))]
     fingerprint = digest(
         [report.fingerprint for report in reports],
-        [fingerprint_of(pairs) for pairs in valid_pairs],
+        [report.fingerprint for report in valid_reports],
         settings.model_dump(include=LIMITS),
         ready.fingerprint,
     )
-    return PreparedData(ready, stores, valid_pairs, fingerprint, langs, train, valid, reports)
+    names, valid_pairs = valid or [HELD_OUT], []
+    for index, name in enumerate(names):
+        pairs = _read_pairs(folder / f"valid{index}")
+        pairs, valid_reports[index] = _not_trained_on(name, pairs, valid_reports[index], exclusions.trained_on)
+        valid_pairs.append(pairs)
+    seen = SeenPairs(np.fromfile(folder / "seen", np.uint64))
+    return PreparedData(ready, stores, valid_pairs, seen, fingerprint, langs, train, names, reports, valid_reports)
+
+
+def _not_trained_on(
+    name: str, pairs: list[Pair], report: CorpusReport, trained_on: SeenPairs
+) -> tuple[list[Pair], CorpusReport]:
+    unseen = list(compress(pairs, ~trained_on.has_pairs(pairs)))
+    if not unseen:
+        raise PayoffError(
+            f"The starting model has trained on every pair of the validation corpus {name}, so that corpus can't "
+            "measure it. Give --valid pairs that the model has not seen."
+        )
+    dropped = Counter(report.dropped) + Counter({"that the starting model has trained on": len(pairs) - len(unseen)})
+    return unseen, replace(report, kept=len(unseen), dropped=dict(dropped))
 
 
 def _build(
     folder: Path,
-    train: list[str],
-    valid: list[str],
-    langs: Langs,
+    corpora: list[Corpus],
+    valid: list[Corpus],
     settings: DataSettings,
     tokenizer: Encoder | TokenizerRecipe,
+    exclusions: Exclusions,
 ) -> None:
-    corpora = [open_corpus(name, langs, settings) for name in train]
-    valid_pairs = [_validation_pairs(open_corpus(name, langs, settings)) for name in valid]
-    if not valid:
-        candidates = [corpus for corpus in corpora if corpus.has_targets] or corpora
-        valid_pairs = [hold_out(chain.from_iterable(candidates), settings)]
-    text_filter = TextFilter(valid_pairs, held_out=not valid)
-    for corpus in corpora:  # before the tokenizer fails on having no text
-        dropped: Counter[str] = Counter()
-        if next(text_filter.apply(corpus, dropped), None) is None:
-            raise _nothing_left(corpus, dropped)
+    for corpus in corpora:  # before holding out or learning fails on having no text
+        _require_pairs(corpus, TextFilter([], False, exclusions.test_sources))
+    measured = [measuring_pairs(own, "validation") for own in valid] or [_held_out(corpora, settings, exclusions)]
+    text_filter = TextFilter([pairs for pairs, _ in measured], not valid, exclusions.test_sources)
+    for corpus in corpora:
+        _require_pairs(corpus, text_filter)
 
     if isinstance(tokenizer, TokenizerRecipe):
 
         def texts() -> Iterator[tuple[str, str]]:
-            for pair in text_filter.apply(chain.from_iterable(corpora), Counter()):
+            for pair in text_filter.apply(_all_pairs(corpora), Counter()):
                 yield pair.source, pair.target or ""
 
         log.info("Learning the vocabulary")
-        encoder: Encoder = tokenizer.learn(texts)
+        with activity("Learning the vocabulary"):
+            encoder: Encoder = tokenizer.learn(texts)
         (folder / "tokenizer").mkdir()
         encoder.save(folder / "tokenizer")
     else:
         encoder = tokenizer
 
+    keys: list[Array] = []
     reports = [
-        _write_store(folder / f"train{index}", corpus, text_filter, encoder, settings)
+        _write_store(folder / f"train{index}", corpus, text_filter, encoder, keys)
         for index, corpus in enumerate(corpora)
     ]
-    if not valid_pairs[0]:
+    if not measured[0][0]:
         raise PayoffError("No training pair is short enough to hold out. Raise data.max_length.")
-    (folder / "reports.json").write_text(json.dumps([asdict(report) for report in reports]), "utf-8")
-    for index, pairs in enumerate(valid_pairs):
+    (folder / "seen").write_bytes(SeenPairs.union(keys).keys.tobytes())
+    stored = [[asdict(report) for report in reports], [asdict(report) for _, report in measured]]
+    (folder / "reports.json").write_text(json.dumps(stored), "utf-8")
+    for index, (pairs, _) in enumerate(measured):
         (folder / f"valid{index}").write_bytes(b"".join(pair.to_line() for pair in pairs))
 
 
-def _validation_pairs(corpus: Corpus) -> list[Pair]:
-    pairs = [pair for pair in corpus if not pair.is_empty]
+def measuring_pairs(corpus: Corpus, purpose: str) -> tuple[list[Pair], CorpusReport]:
+    """The pairs of a validation or test corpus that are not empty."""
+    account = Account()
+    pairs = list(TextFilter([], False).apply(corpus.verified(account), account.dropped))
     if not pairs:
-        raise PayoffError(f"The validation corpus {corpus.name} holds no pair that is not empty.")
-    return pairs
+        raise PayoffError(f"The {purpose} corpus {corpus.name} holds no pair that is not empty.")
+    return pairs, CorpusReport(len(pairs), dict(account.dropped), account.notes, fingerprint_of(pairs))
+
+
+def _held_out(corpora: list[Corpus], settings: DataSettings, exclusions: Exclusions) -> tuple[list[Pair], CorpusReport]:
+    candidates = _all_pairs([corpus for corpus in corpora if corpus.has_targets] or corpora)
+    if exclusions.test_sources:
+        candidates = TextFilter([], False, exclusions.test_sources).apply(candidates, Counter())
+    pairs = hold_out(candidates, settings, exclusions.trained_on)
+    return pairs, CorpusReport(len(pairs), {}, [], fingerprint_of(pairs))
+
+
+def _all_pairs(corpora: list[Corpus]) -> Iterator[Pair]:
+    return chain.from_iterable(corpus.verified(Account()) for corpus in corpora)
+
+
+def _require_pairs(corpus: Corpus, text_filter: TextFilter) -> None:
+    account = Account()
+    if next(text_filter.apply(corpus.reader.read(account), account.dropped), None) is None:
+        raise _nothing_left(corpus, account.dropped)
 
 
 def _write_store(
-    folder: Path, corpus: Corpus, text_filter: TextFilter, encoder: Encoder, settings: DataSettings
+    folder: Path, corpus: Corpus, text_filter: TextFilter, encoder: Encoder, keys: list[Array]
 ) -> CorpusReport:
+    """It adds the pairs' keys to `keys`."""
     log.info("Tokenising %s", corpus.name)
-    writer = StoreWriter(folder, encoder.source_size, encoder.target_size)
-    dropped: Counter[str] = Counter()
-    kept = 0
-    for block in in_blocks(text_filter.apply(corpus, dropped), _characters, _BLOCK_PAIRS, _BLOCK_CHARACTERS):
-        pairs, source, target = encode_within_limits(block, encoder, settings, dropped)
-        writer.append(pairs, source, target)
-        kept += len(pairs)
+    writer, account, kept = StoreWriter(folder, encoder.source_size, encoder.target_size), Account(), 0
+    usable = text_filter.apply(corpus.verified(account), account.dropped)
+    with activity(lambda: f"Tokenising {corpus.name}: {kept:,} pairs so far"):
+        for block in in_blocks(usable, _characters, _BLOCK_PAIRS, _BLOCK_CHARACTERS):
+            pairs, source, target = encode_within_limits(block, encoder, corpus.settings, account.dropped)
+            writer.append(pairs, source, target)
+            keys.append(keys_of(block))
+            kept += len(pairs)
     if not kept:
-        raise _nothing_left(corpus, dropped)
-    return CorpusReport(kept, dict(dropped), writer.finish())
+        raise _nothing_left(corpus, account.dropped)
+    return CorpusReport(kept, dict(account.dropped), account.notes, writer.finish())
 
 
 def _characters(pair: Pair) -> int:
@@ -171,7 +245,7 @@ def _read_pairs(path: Path) -> list[Pair]:
 
 
 def _nothing_left(corpus: Corpus, dropped: Counter[str]) -> PayoffError:
-    cause = CorpusReport(0, dict(dropped), "") if dropped else "it is empty"
+    cause = CorpusReport(0, dict(dropped), [], "") if dropped else "it is empty"
     return PayoffError(f"No pair of {corpus.name} is left to train on: {cause}.")
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from payoff.atomic import replacing
 from payoff.data.cache import cache_folder, locked
-from payoff.data.lines import open_bytes
+from payoff.data.streams import open_bytes
 from payoff.errors import PayoffError, unknown
 from payoff.languages import Langs, base_language
 

@@ -8,11 +8,13 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from payoff.data.columns import find_columns
 from payoff.data.labels import normal_label
-from payoff.data.lines import MAX_LINE, UNDECODABLE, clean_space, encoding_fault, fault, open_bytes, open_text
-from payoff.data.pair import Pair, Reader
+from payoff.data.layout import Fields, find_layout, open_layout
+from payoff.data.lines import MAX_LINE, UNDECODABLE, encoding_fault, fault, open_text
+from payoff.data.pair import Account, Reader
 from payoff.data.settings import DataSettings
+from payoff.data.spaces import clean_space
+from payoff.data.streams import open_bytes
 from payoff.errors import PayoffError, missing_extra
 from payoff.languages import Langs
 
@@ -33,28 +35,35 @@ def open_parquet(path: Path, langs: Langs, settings: DataSettings) -> Reader:
 
 
 def _open_records(path: Path, records: Callable[[], Iterator[Record]], langs: Langs, settings: DataSettings) -> Reader:
-    labels = list({name: None for record in islice(records(), _SAMPLE_RECORDS) for name in _fields(record)})
+    sample = list(map(_fields, islice(records(), _SAMPLE_RECORDS)))
+    labels = list({name: None for fields in sample for name in fields})
     if not labels:
         raise PayoffError(f"{path} holds no records.")
-    source_at, target_at = find_columns(path, labels, langs, settings)
+    rows = [
+        [clean_space(own) if isinstance(own := fields.get(name), str) else "" for name in labels] for fields in sample
+    ]
+    layout = find_layout(path, labels, rows, langs, settings)
+    sides = [at for at in (layout.source, layout.target) if at is not None]
+    tags = [at for at in layout.languages if at is not None]
 
-    def text(fields: Record, at: int, number: int) -> str:
-        value = fields.pop(labels[at], None)
+    def text(value: Any, name: str, number: int) -> str:
         if isinstance(value, list | dict | bytes):
-            raise PayoffError(f"{path}, record {number}: '{labels[at]}' is not text.")
-        cleaned = "" if value is None or value != value else clean_space(str(value))  # pandas writes NaN
-        if len(cleaned) > MAX_LINE:
-            raise PayoffError(f"{path}, record {number}: '{labels[at]}' has over {MAX_LINE:,} characters.")
-        if not cleaned.isascii() and _SURROGATE.search(cleaned):
-            raise PayoffError(f"{path}, record {number}: '{labels[at]}' holds half of a surrogate pair.")
-        return cleaned
+            raise PayoffError(f"{path}, record {number}: '{name}' is not text.")
+        cell = "" if value is None or value != value else str(value)  # pandas writes NaN
+        if len(cell) > MAX_LINE:
+            raise PayoffError(f"{path}, record {number}: '{name}' has over {MAX_LINE:,} characters.")
+        if not cell.isascii() and _SURROGATE.search(cell):
+            raise PayoffError(f"{path}, record {number}: '{name}' holds half of a surrogate pair.")
+        return cell
 
-    def read() -> Iterator[Pair]:
+    def read(_account: Account) -> Iterator[Fields]:
         for number, fields in enumerate(map(_fields, records()), 1):
-            source = text(fields, source_at, number)
-            yield Pair(source, None if target_at is None else text(fields, target_at, number), fields)
+            cells = {at: text(fields.pop(labels[at], None), labels[at], number) for at in sides}
+            for at in tags:
+                cells[at] = text(fields.get(labels[at]), labels[at], number)
+            yield cells, fields
 
-    return Reader(read, has_targets=target_at is not None)
+    return open_layout(path, layout, read, langs)
 
 
 def _fields(record: Record) -> Record:
@@ -82,7 +91,7 @@ def _json_records(path: Path, encoding: str) -> Iterator[Record]:
                 more = text.read(MAX_LINE)
                 buffer, at, lines_before, at_end = buffer[at:] + more, 0, line_of(at) - 1, not more
                 if UNDECODABLE in more or buffer.find("\0", 0, 4) >= 0:
-                    raise encoding_fault(path, line_of(max(0, buffer.find(UNDECODABLE))), encoding)
+                    raise encoding_fault(path, line_of(max(0, buffer.find(UNDECODABLE))), text.encoding)
             elif at == len(buffer):
                 break
             elif buffer[at] == ("]" if in_array else "["):

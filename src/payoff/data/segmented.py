@@ -1,21 +1,19 @@
 """Prepared data as text files, for reading or for another toolkit."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import ExitStack
 from pathlib import Path
 
 from payoff.atomic import replacing, write_text
 from payoff.data.pair import Pair
 from payoff.data.prepare import PreparedData
-from payoff.data.store import TokenStore
 from payoff.data.tokenizing import Encoder
 from payoff.errors import PayoffError
 from payoff.languages import Langs
 
 # It marks a folder as ours, and lists the text files that a later run may replace.
 RECORD = "prepared.json"
-_BLOCK_PAIRS = 50_000
 
 
 def check_output_folder(out: Path, inputs: Iterable[Path]) -> None:
@@ -33,7 +31,7 @@ def write_segmented(data: PreparedData, out: Path) -> None:
         raise PayoffError("Both sides would be written to one file. Name them apart in --langs, as in src-tgt.")
     corpora: list[tuple[list[str], Iterable[list[Pair]]]] = []
     for index, store in enumerate(data.stores):
-        corpora.append((_file_names("train", index, data.langs, store.target is not None), _blocks(store)))
+        corpora.append((_file_names("train", index, data.langs, store.target is not None), store.blocks()))
     for index, pairs in enumerate(data.valid):
         corpora.append((_file_names("valid", index, data.langs, pairs[0].target is not None), [pairs]))
     _claim(out, [name for names, _ in corpora for name in names], data.summary())
@@ -64,11 +62,6 @@ def _claim(out: Path, names: list[str], summary: list[str]) -> None:
     except OSError as error:
         raise PayoffError(f"Can't write {out}: {error.strerror}.") from error
     write_text(out / RECORD, json.dumps({"files": names, "summary": summary}, indent=2, ensure_ascii=False))
-
-
-def _blocks(store: TokenStore) -> Iterator[list[Pair]]:
-    for start in range(0, len(store), _BLOCK_PAIRS):
-        yield store.pairs(range(start, min(start + _BLOCK_PAIRS, len(store))))
 
 
 def _write_sides(blocks: Iterable[list[Pair]], paths: list[Path], tokenizer: Encoder) -> None:

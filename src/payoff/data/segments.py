@@ -8,7 +8,10 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from payoff.data.lines import MAX_LINE, clean_space, fault, format_suffix, read_lines
+from payoff.data.lines import MAX_LINE, fault, read_lines
+from payoff.data.spaces import clean_target
+from payoff.data.streams import format_suffix
+from payoff.data.wmt import is_wmt_xml, wmt_texts
 from payoff.errors import PayoffError
 
 MARKUP_SUFFIXES = (".sgm", ".sgml", ".xml")
@@ -17,22 +20,35 @@ _SYSTEM = re.compile(r"""sysid\s*=\s*["']?([^"'\s]*)""", re.IGNORECASE)
 _XML_ESCAPE = re.compile(r"<!\[CDATA\[((?:(?!<!\[).)*?)\]\]>|&(?:amp|lt|gt|quot|apos|#\d{1,7}|#x\w{1,6});")
 
 
-def read_segments(path: str | Path, encoding: str = "utf-8") -> list[str]:
-    """The lines of a file as they are, or the segments of a `.sgm`, `.sgml` or `.xml` file."""
-    return list(stream_segments(path, encoding))
+def read_segments(path: str | Path, encoding: str = "utf-8", role: str = "src") -> list[str]:
+    """The lines of a file as they are, or the segments of a `.sgm`, `.sgml` or `.xml` file.
+
+    `role` picks the `src`, `ref` or `hyp` of a WMT test set that holds them all.
+    """
+    return list(stream_segments(path, encoding, role, whole=True))
 
 
-def stream_segments(path: str | Path, encoding: str) -> Iterator[str]:
+def read_references(path: str | Path, encoding: str) -> list[list[str]]:
+    """One set, or one for each translator of a WMT test set."""
+    return wmt_texts(path, "ref") if is_wmt_xml(path) else [read_segments(path, encoding)]
+
+
+def stream_segments(path: str | Path, encoding: str, role: str = "src", whole: bool = False) -> Iterator[str]:
     suffix = format_suffix(path)
     if suffix not in MARKUP_SUFFIXES:
-        return read_lines(path, encoding)
-    segments = map(clean_space, _tagged_segments(path, encoding))
+        return read_lines(path, encoding, whole)
+    if is_wmt_xml(path):
+        first, *others = wmt_texts(path, role)
+        if others:
+            raise PayoffError(f"{path} holds the <{role}> of {len(others) + 1} authors. Give each a file of its own.")
+        return iter(first)
+    segments = map(clean_target, _tagged_segments(path, encoding))
     # WMT doesn't escape its SGML, and published scores take what looks like an escape as text.
     return map(_unescape, segments) if suffix == ".xml" else segments
 
 
 def _unescape(text: str) -> str:
-    return clean_space(_XML_ESCAPE.sub(lambda found: found[1] if found.lastindex else html.unescape(found[0]), text))
+    return clean_target(_XML_ESCAPE.sub(lambda found: found[1] if found.lastindex else html.unescape(found[0]), text))
 
 
 def _tagged_segments(path: str | Path, encoding: str) -> Iterator[str]:

@@ -1,13 +1,16 @@
 """A tokenised corpus on disk: token ids for the model, and the text itself for rewards."""
 
 import hashlib
-from collections.abc import Iterable, Sequence
+import weakref
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from payoff.data.pair import Pair
 from payoff.ragged import Array, Ragged, offsets_of
+
+_BLOCK_PAIRS = 50_000
 
 
 def _id_type(vocabulary_size: int) -> type:
@@ -30,7 +33,10 @@ class TokenStore:
         self.source = side("source", source_size)
         self.target = side("target", target_size) if (folder / "target.values").exists() else None
         self.target_counts: Array = np.fromfile(folder / "target.counts", np.int64)
-        self._text = folder / "text.values"
+        # Read, not mapped: the text is the largest part, and mapped pages would count as our memory.
+        # It stays open, so that clearing the cache doesn't take it from a run.
+        self._text = (folder / "text.values").open("rb")
+        weakref.finalize(self, self._text.close)
         self._text_offsets = _mapped(folder / "text.offsets", np.int64)
 
     def __len__(self) -> int:
@@ -39,12 +45,15 @@ class TokenStore:
     def pairs(self, indices: Sequence[int] | Array) -> list[Pair]:
         rows = np.asarray(indices, np.int64)
         pairs = []
-        # Read, not mapped: the text is the largest part, and mapped pages would count as our memory.
-        with self._text.open("rb") as text:
-            for start, end in zip(self._text_offsets[rows], self._text_offsets[rows + 1], strict=True):
-                text.seek(start)
-                pairs.append(Pair.from_line(text.read(end - start)))
+        for start, end in zip(self._text_offsets[rows], self._text_offsets[rows + 1], strict=True):
+            self._text.seek(start)
+            pairs.append(Pair.from_line(self._text.read(end - start)))
         return pairs
+
+    def blocks(self) -> Iterator[list[Pair]]:
+        """All the pairs, a part at a time."""
+        for start in range(0, len(self), _BLOCK_PAIRS):
+            yield self.pairs(range(start, min(start + _BLOCK_PAIRS, len(self))))
 
 
 class StoreWriter:

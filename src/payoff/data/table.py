@@ -1,55 +1,108 @@
-"""Corpora in TSV and CSV files, with or without a header."""
+"""Corpora in tables, with or without a header."""
 
-import logging
-import re
-from collections.abc import Iterator
-from itertools import dropwhile, islice
+from collections.abc import Callable, Iterator
+from itertools import islice
 from pathlib import Path
 
-from payoff.data.columns import HOW_TO_NAME, chosen_columns, find_columns, matching_columns
+from payoff.data.aligned import open_aligned
 from payoff.data.delimited import SAMPLE_ROWS, DelimitedFile, Row, has_spreadsheet_quotes, usual_width
-from payoff.data.labels import names_a_language, normal_label
-from payoff.data.lines import fault, format_suffix
-from payoff.data.pair import Pair, Reader
+from payoff.data.header import below_titles, find_header, header_by_name, without_preamble
+from payoff.data.identification import Sample
+from payoff.data.labels import normal_label
+from payoff.data.layout import Fields, find_layout, open_layout
+from payoff.data.lines import fault
+from payoff.data.pair import Account, Reader
 from payoff.data.settings import DataSettings
+from payoff.data.spaces import clean_space
+from payoff.data.streams import format_suffix
 from payoff.errors import PayoffError
 from payoff.languages import Langs
 
-log = logging.getLogger(__name__)
-
 _SEPARATORS = "\t,;|"
-_HEADER_WITHIN_ROWS = 10
-_LETTER = re.compile(r"[^\W\d]")
 
 
 def open_table(path: Path, langs: Langs, settings: DataSettings) -> Reader:
     file = _with_separator(path, langs, settings)
     sample = file.sample()
-    if header := _find_header(sample, langs, settings):
-        labels, first_line = header.cells, header.line + 1
-        source, target = find_columns(path, labels, langs, settings)
-        others = {normal_label(label): at for at, label in enumerate(labels) if normal_label(label)}
-    else:
-        body = _below_title(file, sample)
-        labels, first_line = [f"column{at + 1}" for at in range(usual_width(body)[0])], body[0].line
-        source, target = _columns_by_place(path, body, langs, settings)
-        others = {labels[at]: at for at in _places_in_use(body)}
-    others = {name: at for name, at in others.items() if at not in (source, target)}
-    width, may_be_wider = len(labels), not header and settings.target_column is not None
+    if format_suffix(path) != ".csv" and not settings.separator and _is_prose(file, sample, langs, settings):
+        return open_aligned([path], settings.encoding)
+    if not usual_width(sample)[0]:
+        list(islice(file.rows(), SAMPLE_ROWS))  # a misplaced quote is the better message
+    reader = open_rows(path, file.rows, sample, langs, settings)
+    if file.quoted and file.separator == "\t" and format_suffix(path) != ".csv" and settings.quoted is None:
+        return reader.noting("quotes as a spreadsheet adds them (data.quoted=false makes them text)")
+    return reader
 
-    def read() -> Iterator[Pair]:
-        for line, cells in file.rows():
-            if line < first_line or cells == labels:  # files that were joined repeat their header
+
+def open_rows(
+    path: Path, rows: Callable[[], Iterator[Row]], sample: list[Row], langs: Langs, settings: DataSettings
+) -> Reader:
+    sample = without_preamble(sample)
+    header = find_header(path, sample, langs, settings)
+    body = [row for row in sample if row.line > header.line] if header else below_titles(sample)
+    if not header and 2 * sum(len(row.cells) > 1 for row in body) <= len(body):
+        raise PayoffError(
+            f"{path} has no header that names a language, and its first rows are not pairs of cells "
+            "parted by a tab, comma, semicolon or |."
+        )
+    width = len(header.cells) if header else usual_width(body)[0] or max(len(row.cells) for row in body)
+    cells = [_padded(row.cells, width)[:width] for row in body]
+    layout = find_layout(path, header.cells if header else None, cells, langs, settings)
+    if header:
+        others = {normal_label(label): at for at, label in enumerate(header.cells) if normal_label(label)}
+    else:
+        others = {f"column{at + 1}": at for at in range(width) if any(row[at] for row in cells)}
+    others = {name: at for name, at in others.items() if at not in (layout.source, layout.target)}
+    first_line = header.line + 1 if header else body[0].line
+    may_be_wider = not header and settings.target_column is not None
+    heading = header.cells[layout.source] if header else None
+
+    def read(account: Account) -> Iterator[Fields]:
+        for line, cells in rows():
+            if not "".join(cells).strip():
+                account.dropped["empty"] += 1
+                continue
+            if line < first_line:
+                if not header or line < header.line:
+                    account.dropped["above the table"] += 1
                 continue
             if len(cells) < width:
-                cells += [""] * (width - len(cells))
-            elif any(cells[width:]) and not may_be_wider:
+                cells = _padded(cells, width)
+            elif len(cells) > width and not may_be_wider and "".join(cells[width:]).strip():
                 cause = f"the row has {len(cells)} cells where others have {width}."
-                raise fault(path, line, f"{cause} Does its text hold an unquoted {file.separator!r}?")
-            columns = {name: cells[at] for name, at in others.items()} if others else {}
-            yield Pair(cells[source], None if target is None else cells[target], columns)
+                raise fault(path, line, f"{cause} Does its text hold a separator that is not quoted?")
+            if header and cells[layout.source].strip() == heading and list(map(clean_space, cells)) == header.cells:
+                account.dropped["repeating the header"] += 1  # as files do that were joined
+            else:
+                yield cells, {name: clean_space(cells[at]) for name, at in others.items()} if others else {}
 
-    return Reader(read, has_targets=target is not None)
+    return open_layout(path, layout, read, langs)
+
+
+def _padded(cells: list[str], width: int) -> list[str]:
+    return cells + [""] * (width - len(cells))
+
+
+def _is_prose(file: DelimitedFile, sample: list[Row], langs: Langs, settings: DataSettings) -> bool:
+    """Whether a text file holds just a sentence a line, and any separators in it are punctuation."""
+    header = header_by_name(sample, langs, settings)
+    if header and (header.filled > 1 or format_suffix(file.path) == ".tsv"):
+        return False
+    parted = [row.cells for row in sample if len(row.cells) > 1]
+    if file.separator == "\t":
+        return bool(sample) and 10 * len(parted) <= len(sample)
+    if 2 * len(parted) <= len(sample):
+        return True
+    columns = [Sample([cells[at] for cells in parted if at < len(cells)]) for at in range(usual_width(sample)[0])]
+    has_target = any(column.prefers(langs.target, langs.source) for column in columns)
+    has_source = any(column.prefers(*langs) for column in columns)
+    # Commas are common in prose, so only two languages make them separators. For the others, anything but one does.
+    is_table = has_source and has_target if file.separator == "," else not _is_one_language(columns, langs)
+    return not is_table
+
+
+def _is_one_language(columns: list[Sample], langs: Langs) -> bool:
+    return any(all(column.prefers(*order) for column in columns[:2]) for order in (langs, langs[::-1]))
 
 
 def _with_separator(path: Path, langs: Langs, settings: DataSettings) -> DelimitedFile:
@@ -62,7 +115,7 @@ def _with_separator(path: Path, langs: Langs, settings: DataSettings) -> Delimit
 
     def fit(separator: str) -> tuple[bool, int, int]:
         sample = parted_by(separator).sample()
-        header, alike = _find_header(sample, langs, settings), usual_width(sample)[1]
+        header, alike = header_by_name(sample, langs, settings), usual_width(sample)[1]
         # Text holds commas, but hardly ever tabs.
         is_tabbed = separator == "\t" and alike > (0 if is_tsv else len(sample) // 2)
         return is_tabbed, header.filled if header else 0, alike
@@ -70,70 +123,14 @@ def _with_separator(path: Path, langs: Langs, settings: DataSettings) -> Delimit
     fits = {separator: fit(separator) for separator in settings.separator or _SEPARATORS}
     separator, *rivals = (separator for separator, value in fits.items() if value == max(fits.values()))
     _, headings, alike = fits[separator]
+    file = parted_by(separator)
     if rivals and alike and not headings:
+        if is_tsv and all(_is_prose(own, own.sample(), langs, settings) for own in (file, parted_by(rivals[0]))):
+            return file
         raise PayoffError(
             f"Can't tell whether the cells of {path} are parted by {separator!r} or {rivals[0]!r}. "
             "Add a header, or name the separator with --set data.separator=..."
         )
-    file = parted_by(separator)
     if not file.quoted and settings.quoted is None and has_spreadsheet_quotes(path, settings.encoding):
-        log.warning("%s is quoted as spreadsheets do it. If its quotes are text, set data.quoted=false.", path)
         return DelimitedFile(path, settings.encoding, separator, quoted=True)
     return file
-
-
-def _find_header(sample: list[Row], langs: Langs, settings: DataSettings) -> Row | None:
-    """The row that names both sides, or else a first full row that names the source or two languages."""
-    for row in sample[:_HEADER_WITHIN_ROWS]:
-        sources, targets = matching_columns(row.cells, langs, settings)
-        if sources and targets and sources != targets:
-            return row
-    width = usual_width(sample)[0]
-    for row in sample[:_HEADER_WITHIN_ROWS]:
-        if row.filled > 1 or not width:
-            sources, targets = matching_columns(row.cells, langs, settings)
-            languages = {cell.lower() for cell in row.cells if names_a_language(cell)}
-            if len(sources) == 1 or len(languages) > 1 or (targets and row.filled > 2):
-                return row
-            if width:
-                break
-    return None
-
-
-def _below_title(file: DelimitedFile, sample: list[Row]) -> list[Row]:
-    body = list(dropwhile(lambda row: row.filled < 2, sample))
-    if 2 * sum(len(row.cells) > 1 for row in body) <= len(body):
-        list(islice(file.rows(), SAMPLE_ROWS))  # a misplaced quote is the better message
-        raise PayoffError(
-            f"{file.path} has no header that names a language, and its first rows are not pairs of cells "
-            "parted by a tab, comma, semicolon or |."
-        )
-    return body
-
-
-def _places_in_use(body: list[Row]) -> list[int]:
-    width = usual_width(body)[0]
-    return sorted({at for row in body if len(row.cells) == width for at in range(width) if row.cells[at]})
-
-
-def _columns_by_place(path: Path, body: list[Row], langs: Langs, settings: DataSettings) -> tuple[int, int | None]:
-    """Without a header, the first two columns in use are the source and the target."""
-    rows = [row.cells for row in body if len(row.cells) == usual_width(body)[0]]
-    in_use = _places_in_use(body)
-    free = [at + 1 for at in in_use if at + 1 not in chosen_columns(settings)]
-    source, target = (choice or free.pop(0) for choice in chosen_columns(settings))
-    by_number = settings.model_copy(update={"source_column": source, "target_column": target})
-    places = find_columns(path, rows[0], langs, by_number)
-    if chosen_columns(settings) == (None, None):
-        for at in in_use[:2] if len(in_use) > 2 else ():
-            # The first row may be a header that names no language.
-            if not any(_LETTER.search(cells[at]) for cells in rows[1:] or rows):
-                raise PayoffError(f"Column {at + 1} of {path} holds numbers, not text. {HOW_TO_NAME}")
-        if f"_{langs.target}_{langs.source}_".lower() in f"_{normal_label(path.name)}_":
-            log.warning(
-                "%s has no header, so its first column is read as %s, though its name suggests otherwise. "
-                "To swap the columns, add --set data.source_column=2.",
-                path,
-                langs.source,
-            )
-    return places

@@ -1,10 +1,9 @@
 """Writing a model for another runtime, with its tokenizer and a script that shows its use."""
 
-import shutil
 from os import PathLike
 from pathlib import Path
 
-from payoff.atomic import require_vacant
+from payoff.atomic import new_folder, require_vacant
 from payoff.errors import PayoffError, unknown
 from payoff.models.cgru import ConditionalGru
 from payoff.models.origins import load_model
@@ -37,11 +36,7 @@ def export(
             f"The model was trained to be searched by raw scores ({trained.decoding.rule}), and {to} searches by "
             "log-probability only, which would give other translations."
         )
-    folder = folder.resolve()
-    partial = folder.with_name(f".{folder.name}.partial")
-    try:
-        shutil.rmtree(partial, ignore_errors=True)
-        partial.mkdir(parents=True)
+    with new_folder(folder) as partial:
         if to == "huggingface":
             from payoff.exporting.huggingface import write_huggingface
 
@@ -50,9 +45,4 @@ def export(
             from payoff.exporting.ctranslate import write_ctranslate2
 
             write_ctranslate2(trained, partial, precision)
-        partial.replace(folder)
-    except OSError as error:
-        raise PayoffError(f"Can't write {folder}: {error.strerror or error}.") from error
-    finally:
-        shutil.rmtree(partial, ignore_errors=True)
-    return folder
+    return folder.resolve()

@@ -29,6 +29,8 @@ class Metric(ABC):
     """The bounds of `score`."""
     needs_references: bool = True
     needs_sources: bool = False
+    inputs: str = ""
+    """A digest of the values and files that the metric was given, beyond its `fingerprint`. payoff sets it."""
 
     @abstractmethod
     def statistics(self, segments: Segments) -> Array:
@@ -64,6 +66,9 @@ class Metric(ABC):
         """[K, K]: the reward of candidate i with candidate j as its reference."""
         distinct, places = np.unique(np.array(candidates, dtype=object), return_inverse=True)
         size = len(distinct)
+        if not self.takes_references:
+            rewards = self.rewards(Segments(distinct.tolist(), sources=[source] * size))
+            return np.repeat(rewards[places, None], len(places), axis=1)
         pairs = Segments(
             hypotheses=distinct.tolist() * size,
             references=[[reference] for reference in distinct for _ in range(size)],
@@ -81,6 +86,11 @@ class Metric(ABC):
         """Changes when the metric's settings, or the user's code behind it, change."""
         settings = [part for part in self.signature.split("|") if not part.startswith("version:")]
         return "|".join([self.name, *settings])
+
+    @property
+    def takes_references(self) -> bool:
+        """Whether references can change a reward, which they may even where they are not needed."""
+        return self.needs_references
 
     def close(self) -> None:  # noqa: B027 (most metrics hold nothing)
         """Releases what the metric holds, such as a child process."""

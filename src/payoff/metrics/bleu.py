@@ -34,6 +34,11 @@ def _sentence_bleu(statistics: Array) -> Array:
     return _bleu(statistics, added=np.arange(ORDER) > 0)
 
 
+def word_precision(statistics: Array) -> float:
+    """From summed statistics: the share of the hypotheses' words that their references have too."""
+    return float(ratio(statistics[1], statistics[1 + ORDER]))
+
+
 class Bleu(NgramMetric):
     name = "bleu"
 

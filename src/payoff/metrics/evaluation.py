@@ -1,5 +1,7 @@
 """Scoring several systems on one test set, with confidence intervals and significance."""
 
+import logging
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass, replace
@@ -10,8 +12,12 @@ from payoff.metrics.base import Metric
 from payoff.metrics.bootstrap import confidence_interval, p_value, resampled_sums
 from payoff.metrics.segments import Segments, is_text_list
 from payoff.metrics.spec import MetricSpec, create_metric
+from payoff.metrics.words import unspaced_language_of
+
+log = logging.getLogger(__name__)
 
 DEFAULT_SEED = 12345
+_TOKENISED = re.compile(r" \.\s*$|@@ |▁")
 
 
 @dataclass(frozen=True)
@@ -45,7 +51,10 @@ def _references_by_segment(references: Sequence[Any], size: int) -> list[list[st
 
 
 def _test_sets(
-    systems: Mapping[str, list[str]], references: Sequence[Any] | None, sources: list[str] | None
+    systems: Mapping[str, list[str]],
+    references: Sequence[Any] | None,
+    sources: list[str] | None,
+    columns: dict[str, list[Any]],
 ) -> dict[str, Segments]:
     if not isinstance(systems, Mapping) or not systems:
         raise PayoffError("Give the systems as a dictionary from each one's name to its list of translations.")
@@ -58,7 +67,17 @@ def _test_sets(
     if not size:
         raise PayoffError(f"There is nothing to evaluate: '{first}' is empty.")
     by_segment = _references_by_segment(references, size) if references else None
-    return {name: Segments(texts, by_segment, sources) for name, texts in systems.items()}
+    return {name: Segments(texts, by_segment, sources, columns) for name, texts in systems.items()}
+
+
+def _warn_of_tokenised_text(test_sets: dict[str, Segments]) -> None:
+    for name, segments in test_sets.items():
+        if 2 * sum(_TOKENISED.search(text) is not None for text in segments.hypotheses) > len(segments):
+            log.warning(
+                "%s looks tokenised, so its scores can't be compared with published ones. Detokenise it or, if the "
+                "references are tokenised alike, use bleu(tokenize=none).",
+                name,
+            )
 
 
 def _compare(metric: Metric, test_sets: dict[str, Segments], resamples: int, seed: int) -> list[Result]:
@@ -94,14 +113,18 @@ def evaluate(
     language: str | None = None,
     resamples: int = 1000,
     seed: int = DEFAULT_SEED,
+    columns: Mapping[str, Sequence[Any]] | None = None,
 ) -> list[Result]:
     """One result for each system and metric, system by system. The first system is the baseline.
 
     `references` holds one list for each reference set, or is a single set. `resamples=0` gives scores alone.
+    `columns` holds further keywords for a user's metric, each with an entry for each segment.
     """
     if resamples < 0 or seed < 0:
         raise PayoffError("The number of resamples and the seed can't be negative.")
-    test_sets = _test_sets(systems, references, sources)
+    test_sets = _test_sets(systems, references, sources, {name: list(own) for name, own in (columns or {}).items()})
+    first = next(iter(test_sets.values()))
+    language = language or unspaced_language_of([texts[0] for texts in first.references or []])
     specs = metrics if isinstance(metrics, Sequence) and not isinstance(metrics, str) else [metrics]
     with ExitStack() as stack:
         created = []
@@ -109,7 +132,9 @@ def evaluate(
             metric = create_metric(spec, language)
             if not isinstance(spec, Metric):
                 stack.callback(metric.close)
-            metric.check(next(iter(test_sets.values())))
+            metric.check(first)
             created.append(metric)
+        if first.references and any("tok:none" not in metric.signature for metric in created):
+            _warn_of_tokenised_text(test_sets)
         by_metric = [_compare(metric, test_sets, resamples, seed) for metric in created]
     return [result for results in zip(*by_metric, strict=True) for result in results]

@@ -17,6 +17,7 @@ from pydantic import PositiveFloat
 from payoff.errors import PayoffError
 from payoff.metrics.base import SentenceMetric
 from payoff.metrics.guard import DEFAULT_TIMEOUT, checked, digest, overdue
+from payoff.metrics.inputs import files_digest
 from payoff.metrics.segments import Segments
 from payoff.ragged import Array
 
@@ -61,10 +62,12 @@ class ProcessReward(SentenceMetric):
             raise PayoffError(f"Can't read the command of the reward '{self.name}': {error}.") from error
         if not self._arguments or not shutil.which(self._arguments[0]):
             raise PayoffError(f"Can't start the reward '{self.name}': its command names no program that can be run.")
-        files = [Path(word) for word in self._arguments if os.path.isfile(word)]
-        self._code = digest(
-            b"".join(file.read_bytes() for file in files if file.stat().st_size < _LARGEST_SCRIPT_BYTES)
-        )
+        scripts = [
+            word for word in self._arguments if os.path.isfile(word) and os.path.getsize(word) < _LARGEST_SCRIPT_BYTES
+        ]
+        # As in --terms=terms.csv. The program itself may be upgraded.
+        self.inputs = files_digest(word.rpartition("=")[2] for word in self._arguments[1:] if word not in scripts)
+        self._code = digest(b"".join(Path(script).read_bytes() for script in scripts))
 
     @property
     def signature(self) -> str:

@@ -3,8 +3,8 @@
 import math
 
 import numpy as np
-from numba import njit
 
+from payoff.jit import compiled
 from payoff.ragged import Array
 
 _LONGEST_PHRASE = 10
@@ -14,7 +14,7 @@ _BAND = 25
 _UNREACHABLE = 2**30
 
 
-@njit(cache=True)
+@compiled()
 def _edit_distance(words: Array, reference: Array, table: Array) -> int:
     """Fills a band around the diagonal of `table`, which is the same band for every order of the words."""
     slope = len(reference) / len(words)
@@ -33,7 +33,7 @@ def _edit_distance(words: Array, reference: Array, table: Array) -> int:
     return table[len(words), len(reference)]
 
 
-@njit(cache=True)
+@compiled()
 def _align(words: Array, reference: Array, table: Array, after: Array, right: Array, found: Array) -> None:
     """Traces `table` back. `after[j]` is the number of words that align with the first j of the reference.
 
@@ -53,7 +53,7 @@ def _align(words: Array, reference: Array, table: Array, after: Array, right: Ar
             j -= 1
 
 
-@njit(cache=True)
+@compiled()
 def _shift(words: Array, start: int, length: int, target: int, shifted: Array) -> None:
     """Writes the words to `shifted`, with a phrase moved to before the word at `target`."""
     landing = target - length if target > start + length else min(target, len(words) - length)
@@ -65,7 +65,7 @@ def _shift(words: Array, start: int, length: int, target: int, shifted: Array) -
             shifted[place] = words[among_rest if among_rest < start else among_rest + length]
 
 
-@njit(cache=True)
+@compiled()
 def _search(
     words: Array, reference: Array, table: Array, shifted: Array, after: Array, right: Array, found: Array
 ) -> int:

@@ -13,6 +13,7 @@ from typing import Any
 from payoff.errors import PayoffError, unknown
 from payoff.metrics.base import Metric
 from payoff.metrics.guard import DEFAULT_TIMEOUT, guarded
+from payoff.metrics.inputs import files_digest, inputs_digest
 from payoff.metrics.mix import Mix
 from payoff.metrics.user import FunctionReward, UserMetric, load_object
 
@@ -53,7 +54,9 @@ def create_metric(spec: MetricSpec, language: str | None = None) -> Metric:
         return _mix(list(spec.items()), language)
     if isinstance(spec, Metric) and type(spec).__module__.startswith(f"{__package__}."):
         return spec
-    return _from_object(spec, getattr(spec, "__name__", type(spec).__name__), {}, language)
+    metric = _from_object(spec, getattr(spec, "__name__", type(spec).__name__), {}, language)
+    metric.inputs = inputs_digest(spec)
+    return metric
 
 
 def create_selector(
@@ -116,7 +119,10 @@ def _single(text: str, language: str | None) -> Metric:
         timeout = options.pop("timeout", DEFAULT_TIMEOUT)
         if not isinstance(timeout, int | float) or not 0 < timeout < math.inf:
             raise PayoffError(f"The timeout of '{name}' must be a positive number of seconds, not {timeout!r}.")
-        return _from_object(load_object(name, max(timeout, DEFAULT_TIMEOUT)), name, options, language, timeout)
+        code = load_object(name, max(timeout, DEFAULT_TIMEOUT))
+        metric = _from_object(code, name, options, language, timeout)
+        metric.inputs = inputs_digest(code) + files_digest(options.values())
+        return metric
     if name.endswith(".py"):
         raise PayoffError(f"Name the function in the reward's file too: {name}:function.")
     raise unknown("metric", name, METRICS)
@@ -160,7 +166,9 @@ def _built_in(address: str, name: str, options: dict[str, Any], language: str | 
                 raise PayoffError(
                     f"The option {option}={options[option]} of {name} is wrong. {error.errors()[0]['msg']}."
                 ) from error
-    return kind(**_arguments(kind, name, options, language))
+    metric = kind(**_arguments(kind, name, options, language))
+    metric.inputs = metric.inputs or files_digest(options.values())
+    return metric
 
 
 def _from_object(

@@ -11,7 +11,7 @@ from payoff.metrics.ngrams import number_words
 from payoff.metrics.pairs import Pairs
 from payoff.metrics.segments import Segments
 from payoff.metrics.shifts import count_edits
-from payoff.metrics.words import short_code
+from payoff.metrics.words import default_tokenizer
 from payoff.ragged import Array
 
 
@@ -29,15 +29,17 @@ class Ter(Metric):
         asian_support: bool | None = None,
     ) -> None:
         if asian_support is None:
-            asian_support = short_code(language) in ("zh", "ja")
+            asian_support = default_tokenizer(language) in ("zh", "ja-mecab")
         if normalized is None:
             # Tercom parts Chinese and Japanese characters only while it normalises.
             normalized = asian_support
-        self._tokenize = TercomTokenizer(normalized, no_punct, asian_support, case_sensitive=not lowercase)
+        tercom = TercomTokenizer(normalized, no_punct, asian_support, case_sensitive=not lowercase)
+        by_character = default_tokenizer(language) == "char"  # Tercom would take a whole clause for a word.
+        self._tokenize = (lambda text: " ".join(tercom(text))) if by_character else tercom
         flags = {"norm": normalized, "punct": not no_punct, "asian": asian_support}
         self._settings = "|".join(
             [
-                f"case:{case_label(lowercase)}|tok:tercom",
+                f"case:{case_label(lowercase)}|tok:{'char' if by_character else 'tercom'}",
                 *(f"{key}:{'yes' if on else 'no'}" for key, on in flags.items()),
             ]
         )

@@ -92,6 +92,10 @@ class FunctionReward(SentenceMetric):
         self.needs_sources = "sources" in self._required
 
     @property
+    def takes_references(self) -> bool:
+        return self._accepts_all or "references" in self._accepted
+
+    @property
     def signature(self) -> str:
         return "|".join([*(f"{key}:{value}" for key, value in self._options.items()), f"code:{self._code}"])
 

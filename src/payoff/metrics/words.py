@@ -1,21 +1,61 @@
 """Splitting text into the words that metrics count."""
 
-from collections.abc import Callable
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
 
 from payoff.errors import PayoffError, missing_extra, unknown
-from payoff.languages import base_language
+from payoff.languages import base_language, is_unspaced, script_of
 from payoff.metrics.base import case_label
 
-_LANGUAGE_TOKENIZERS = {"zh": "zh", "ja": "ja-mecab", "ko": "ko-mecab"}
+_SCRIPT_TOKENIZERS = {
+    "Hans": "zh",
+    "Hant": "zh",
+    "Hani": "zh",
+    "Jpan": "ja-mecab",
+    "Kore": "ko-mecab",
+    "Hang": "ko-mecab",
+}
 _TOKENIZER_PACKAGES = {"ja-mecab": "'sacrebleu[ja]'", "ko-mecab": "'sacrebleu[ko]'"}
 _CACHED_WORDS = 2**17
+# From the first word of a character's name in Unicode.
+_LANGUAGES_BY_LETTER = {
+    "CJK": "zh",
+    "HIRAGANA": "ja",
+    "KATAKANA": "ja",
+    "THAI": "th",
+    "LAO": "lo",
+    "KHMER": "km",
+    "MYANMAR": "my",
+    "TIBETAN": "bo",
+}
 
 
 def short_code(language: str | None) -> str:
     """`zh` for `zh-TW` or `zho_Hans`. English is assumed where the language is unknown."""
-    code = base_language(language or "en")
-    return "zh" if code == "yue" else code
+    return base_language(language or "en")
+
+
+def default_tokenizer(language: str | None) -> str:
+    """sacreBLEU's choice where it has one, and characters for any other language that is written without spaces."""
+    if language is None:
+        return "13a"
+    return _SCRIPT_TOKENIZERS.get(script_of(language) or "", "char" if is_unspaced(language) else "13a")
+
+
+def letters_by_script(texts: Sequence[str]) -> Counter[str]:
+    return Counter(unicodedata.name(own, "?").split()[0] for own in "".join(texts[:100])[:5000] if own.isalpha())
+
+
+def unspaced_language_of(texts: Sequence[str]) -> str | None:
+    """The language of texts that are mostly in a script without spaces, for want of a language from the user."""
+    letters, languages = letters_by_script(texts), Counter[str]()
+    for script, language in _LANGUAGES_BY_LETTER.items():
+        languages[language] += letters[script]
+    if 3 * languages.total() <= letters.total():
+        return None
+    return "ja" if 10 * languages["ja"] > languages.total() else languages.most_common(1)[0][0]
 
 
 def _word_by_word(tokenize_13a: Callable[[str], str]) -> Callable[[str], str]:
@@ -51,11 +91,10 @@ def _load(name: str, language: str) -> tuple[Callable[[str], str], str]:
 
 
 class WordSplitter:
-    """One of sacreBLEU's tokenizers or Moses's. By default, the one that sacreBLEU takes for the language."""
+    """One of sacreBLEU's tokenizers or Moses's. By default, the one that suits the language."""
 
     def __init__(self, language: str | None, tokenize: str | None, lowercase: bool) -> None:
-        code = short_code(language)
-        self._tokenize, self.name = _load(tokenize or _LANGUAGE_TOKENIZERS.get(code, "13a"), code)
+        self._tokenize, self.name = _load(tokenize or default_tokenizer(language), short_code(language))
         self._lowercase = lowercase
         self.case = case_label(lowercase)
         self.signature = f"case:{self.case}|tok:{self.name}"

@@ -14,8 +14,10 @@ from payoff.models.output import OutputLayer
 from payoff.models.tree import Tree, grouping
 from payoff.ops.layout import Grouping
 from payoff.ops.products import integer_products
-from payoff.ragged import Ragged
+from payoff.ragged import Array, Ragged
 from payoff.settings import Settings
+
+_LOGITS_A_STEP = {"cpu": 2**26, "other": 2**29}  # 256 MB and 2 GB
 
 
 class Vocabulary(NamedTuple):
@@ -53,11 +55,17 @@ class StepState(ABC):
 class ModelSettings(Settings):
     architecture: str
 
+    @property
+    def tokens_a_subword(self) -> int:
+        """The factor for limits of length, which are meant in subwords."""
+        return 1
+
     def for_users(self) -> dict[str, Any]:
         """The settings that a run's configuration shows."""
         return self.model_dump()
 
-    def tuning_defaults(self, adapted: bool) -> dict[str, Any]:
+    @classmethod
+    def tuning_defaults(cls, adapted: bool) -> dict[str, Any]:
         """The `training` settings that these weights need, with or without LoRA, whatever the objective."""
         return {}
 
@@ -126,6 +134,21 @@ class Model(nn.Module, Body):
     def states_of(self, memory: Memory, tree: Tree) -> Tensor:
         with self.arithmetic():
             return self.decode(memory, tree).to(self.output.weight.dtype)
+
+    def attention_of(self, memory: Memory, tree: Tree) -> Tensor:
+        with self.arithmetic():
+            return self.align(memory, tree).to(self.output.weight.dtype)
+
+    @property
+    def most_decoder_rows(self) -> int:
+        """As many as keep one decoding step's logits within bounds, however large the vocabulary."""
+        return _LOGITS_A_STEP["cpu" if self.device.type == "cpu" else "other"] // self.vocabulary.target_size
+
+    def length_limits(self, source_lengths: Array) -> Array:
+        """The most tokens, EOS included, in the translation of a source of each length."""
+        scale = self.settings.tokens_a_subword
+        # In bytes, a translation into another script may also take three for each of the source's.
+        return (3 if scale == 1 else 6) * source_lengths + 10 * scale
 
     @contextmanager
     def without_dropout(self) -> Iterator[None]:

@@ -1,13 +1,19 @@
 """From what a user calls a model, a folder or a hub name, to the model."""
 
 import hashlib
+import logging
 import re
 from os import PathLike, fspath
 from pathlib import Path
 
 from payoff.errors import PayoffError
+from payoff.models.history import History
 from payoff.models.storage import CONFIG, WEIGHTS, TrainedModel, model_folder
 from payoff.text.base import MANIFEST
+
+log = logging.getLogger(__name__)
+
+_USUAL_FOLDERS = {"run", "runs", "model", "models", "out", "output", "outputs", "checkpoints", "studies", "experiments"}
 
 
 def _is_library_folder(path: Path) -> bool:
@@ -19,8 +25,10 @@ def _is_library_folder(path: Path) -> bool:
 
 
 def is_hub_name(name: str) -> bool:
-    """`runs/typo` is a mistyped folder if `runs` exists."""
-    return bool(re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name)) and not Path(name.split("/")[0]).exists()
+    """`mine/typo` is a mistyped folder if `mine` exists, and so its name is not sent to the hub."""
+    owner = name.split("/")[0]
+    is_local = Path(owner).exists() or owner.lower() in _USUAL_FOLDERS
+    return bool(re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name)) and not is_local
 
 
 def load_model(name: PathLike[str] | str, langs: str | None = None, prefix: str | None = None) -> TrainedModel:
@@ -32,6 +40,15 @@ def load_model(name: PathLike[str] | str, langs: str | None = None, prefix: str 
     trained = TrainedModel.load(path)
     trained.blueprint.require_langs(langs)
     return trained
+
+
+def history_of(name: PathLike[str] | str) -> History:
+    path = Path(name).expanduser()
+    is_pretrained = _is_library_folder(path) or (isinstance(name, str) and is_hub_name(name))
+    recorded = None if is_pretrained else History.load(model_folder(path))
+    if not (recorded or is_pretrained):
+        log.warning("%s has no record of its training data, so nothing can be checked against that.", name)
+    return recorded or History.unknown(model_digest(name) or fspath(name))
 
 
 def model_digest(name: PathLike[str] | str) -> str | None:

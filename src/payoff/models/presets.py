@@ -62,8 +62,11 @@ PRESETS = {
 }
 
 
+def architecture_named(name: object) -> type[ModelSettings]:
+    if str(name) not in ARCHITECTURES:
+        raise unknown("architecture", str(name), ARCHITECTURES)
+    return ARCHITECTURES[str(name)]
+
+
 def parse_model_settings(values: dict[str, Any]) -> ModelSettings:
-    name = str(values.get("architecture"))
-    if name not in ARCHITECTURES:
-        raise unknown("architecture", name, ARCHITECTURES)
-    return ARCHITECTURES[name].parse(values, "model")
+    return architecture_named(values.get("architecture")).parse(values, "model")

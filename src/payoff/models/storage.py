@@ -82,6 +82,14 @@ class TrainedModel:
     def save_weights(self, path: Path) -> None:
         write_tensors(path, merged_tensors(self.model), self.decoding._asdict())
 
+    def is_saved_at(self, path: Path) -> bool:
+        try:
+            file, tensors = TensorFile(path), merged_tensors(self.model)
+            is_same = all(name in tensors and stored.equal(tensors[name].cpu()) for name, stored in file.tensors())
+        except PayoffError:
+            return False
+        return is_same and file.header == self.decoding._asdict()
+
     def load_weights(self, path: Path) -> None:
         file = TensorFile(path)
         file.fill(tensors_of(self.model))
@@ -104,4 +112,5 @@ def model_folder(path: PathLike[str] | str) -> Path:
             return folder
     if (path / "config.yaml").is_file():
         raise PayoffError(f"The run {path} has no model yet: it saves one at its first validation.")
-    raise PayoffError(f"There is no model at {path}. Name a run's folder or the model folder inside it.")
+    cause = "" if path.exists() else ": no such folder exists"
+    raise PayoffError(f"There is no model at {path}{cause}. Name a run's folder or the model folder inside it.")

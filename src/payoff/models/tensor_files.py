@@ -1,6 +1,8 @@
 """Tensors with a JSON header in one safetensors file, which is written whole or not at all."""
 
 import json
+import zlib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -14,14 +16,17 @@ from payoff.errors import PayoffError
 
 
 def write_tensors(path: Path, tensors: dict[str, Tensor], header: dict[str, Any]) -> None:
+    on_host = {name: tensor.cpu() for name, tensor in tensors.items()}
+    checksums = {name: _checksum(tensor) for name, tensor in on_host.items()}
     with replacing(path) as partial:
-        partial.touch()
-        mode = partial.stat().st_mode
         try:
-            save_file(tensors, partial, {"payoff": json.dumps(header)})
+            save_file(on_host, partial, {"payoff": json.dumps(header | {"checksums": checksums})})
         except SafetensorError as error:
             raise OSError(str(error)) from error
-        partial.chmod(mode)  # safetensors makes its files private, whatever the umask.
+
+
+def _checksum(tensor: Tensor) -> int:
+    return zlib.crc32(tensor.reshape(-1).view(torch.uint8).numpy().data) if tensor.numel() else 0
 
 
 class TensorFile:
@@ -32,18 +37,27 @@ class TensorFile:
         try:
             with safe_open(path, "pt") as file:
                 self.header: dict[str, Any] = json.loads(file.metadata()["payoff"])
+            self._checksums = self.header.pop("checksums", {})  # Release 0.1.0 wrote none.
         except (SafetensorError, OSError, KeyError, TypeError, ValueError) as error:
             raise PayoffError(f"Can't read {path}: it is missing, cut short or not payoff's ({error}).") from error
+
+    def tensors(self) -> Iterator[tuple[str, Tensor]]:
+        with safe_open(self.path, "pt") as file:
+            for name in file.keys():  # noqa: SIM118 (it is no mapping)
+                tensor = file.get_tensor(name)
+                if name in self._checksums and _checksum(tensor) != self._checksums[name]:
+                    raise PayoffError(f"{self.path} is damaged: {name} has changed since it was saved.")
+                yield name, tensor
 
     @torch.no_grad()
     def fill(self, tensors: dict[str, Tensor]) -> None:
         """Copies the stored values into these tensors, by name."""
-        with safe_open(self.path, "pt") as file:
-            stored = set(file.keys())
-            for name, tensor in tensors.items():
-                if name not in stored or file.get_slice(name).get_shape() != list(tensor.shape):
-                    raise PayoffError(f"{self.path} doesn't match the model's settings or vocabulary, at {name}.")
-                tensor.copy_(file.get_tensor(name))
+        unfilled = dict(tensors)
+        for name, stored in self.tensors():
+            if name in unfilled and unfilled[name].shape == stored.shape:
+                unfilled.pop(name).copy_(stored)
+        if unfilled:
+            raise PayoffError(f"{self.path} doesn't match the model's settings or vocabulary, at {min(unfilled)}.")
 
 
 def tensors_of(module: nn.Module, prefix: str = "") -> dict[str, Tensor]:

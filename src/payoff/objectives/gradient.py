@@ -22,7 +22,10 @@ def accumulate_gradient(objective: Objective[Any, Any], batch: Batch) -> Loss:
     """The batch's loss, whose total's gradient has been added to every `.grad`."""
     lengths = np.maximum(batch.lengths, batch.data.source_lengths[batch.ids])
     costs = lengths * max(1, objective.width / _SEARCH_TOKENS_PER_CHUNK_TOKEN)
-    parts = runs_within(np.arange(len(batch)), np.ceil(costs).astype(int), objective.task.chunk_tokens)
+    chunk_tokens = objective.task.chunk_tokens
+    if objective.searches:
+        costs = np.maximum(costs, chunk_tokens * objective.width / objective.task.model.most_decoder_rows)
+    parts = runs_within(np.arange(len(batch)), np.ceil(costs).astype(int), chunk_tokens)
     losses = [_accumulate_part(objective, batch.part(rows)) for rows in parts]
     return Loss(torch.stack([loss.total for loss in losses]).sum(), sum(loss.size for loss in losses))
 

@@ -17,7 +17,7 @@ from payoff.ops.output import Scores
 from payoff.ragged import Array, Ragged
 from payoff.search.beam import BeamSearch
 from payoff.search.candidates import flattened
-from payoff.search.loop import ModelDecoder, decode, length_limits
+from payoff.search.loop import ModelDecoder, decode
 
 
 class MinimumRiskSettings(SamplingSettings):
@@ -67,7 +67,7 @@ class MinimumRisk(SamplingObjective[MinimumRiskSettings, Risks]):
         return Risks(tokens=tokens, source=source, scores=scores, rewards=rewards, sources=len(batch), in_q=in_q)
 
     def _beam(self, batch: Batch, memory: Memory) -> Rewarded:
-        search = BeamSearch(length_limits(batch.sources.lengths), self.width, self.rule)
+        search = BeamSearch(self.task.model.length_limits(batch.sources.lengths), self.width, self.rule)
         decode(ModelDecoder(self.task.model, memory, self.width), search)
         tokens, source = flattened(search.results())
         return Rewarded(

@@ -6,7 +6,9 @@ import numpy as np
 
 from payoff.data import Pair
 from payoff.data.batching import Batch
+from payoff.data.pair import columns_of
 from payoff.metrics import Metric, Segments
+from payoff.metrics.mix import rewards_and_parts
 from payoff.objectives.tally import Tally
 from payoff.ragged import Array, Ragged
 from payoff.text import Tokenizer
@@ -17,12 +19,11 @@ _EXAMPLES = 4
 def segments_of(hypotheses: list[str], pairs: Sequence[Pair]) -> Segments:
     """Each hypothesis with its pair's source, reference and other columns."""
     references = [[pair.target] for pair in pairs if pair.target is not None]
-    names = dict.fromkeys(name for pair in pairs for name in pair.columns)
     return Segments(
         hypotheses,
         references if len(references) == len(pairs) else None,
         [pair.source for pair in pairs],
-        {name: [pair.columns.get(name) for pair in pairs] for name in names},
+        columns_of(pairs),
     )
 
 
@@ -35,13 +36,16 @@ class Rewarder:
         numbers: dict[tuple[int, str], int] = {}
         keys = zip(source.tolist(), self.tokenizer.decode(tokens.tolist()), strict=True)
         distinct = [numbers.setdefault(key, len(numbers)) for key in keys]
-        own = self.metric.rewards(segments_of([text for _, text in numbers], [batch.pairs[row] for row, _ in numbers]))
+        segments = segments_of([text for _, text in numbers], [batch.pairs[row] for row, _ in numbers])
+        own, parts = rewards_and_parts(self.metric, segments)
         rewards = own[distinct]
 
         counts = np.bincount(source)
         means = np.bincount(source, rewards) / counts
         spreads = np.sqrt(np.bincount(source, (rewards - means[source]) ** 2) / counts)
         self.tally.add("reward", means.sum(), len(batch))
+        for name, part in parts.items():
+            self.tally.add(f"reward[{name}]", (np.bincount(source, part[distinct]) / counts).sum(), len(batch))
         self.tally.add("reward_spread", spreads.sum(), len(batch))
         self.tally.add("distinct_samples", len(numbers), len(batch))
         self.tally.add("length_ratio", (np.bincount(source, tokens.lengths) / counts).sum(), batch.lengths.sum())
@@ -60,8 +64,10 @@ class Rewarder:
         """What each span loses against the reference's: 1 - reward, where the reward is bounded."""
         texts, references = (self.tokenizer.decode(side.tolist()) for side in (spans, reference_spans))
         pairs = [pair._replace(target=text) for pair, text in zip(pairs, references, strict=True)]
-        rewards = self.metric.rewards(segments_of(texts, pairs))
+        rewards, parts = rewards_and_parts(self.metric, segments_of(texts, pairs))
         self.tally.add("reward", rewards.sum(), len(rewards))
+        for name, part in parts.items():
+            self.tally.add(f"reward[{name}]", part.sum(), len(part))
         if np.isfinite(self.metric.range).all():
             return 1 - rewards
         return np.maximum(self.metric.rewards(segments_of(references, pairs)) - rewards, 0)

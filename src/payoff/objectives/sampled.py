@@ -12,7 +12,7 @@ from payoff.models.base import Memory
 from payoff.objectives.base import Candidates, Objective, ObjectiveSettings, Task
 from payoff.ops.output import Scores
 from payoff.ragged import Array, Ragged
-from payoff.search.loop import ModelDecoder, decode, length_limits
+from payoff.search.loop import ModelDecoder, decode
 from payoff.search.sampling import Sampler
 
 
@@ -44,7 +44,7 @@ class SamplingObjective[S: SamplingSettings, C: Candidates](Objective[S, C]):
 
     def sample(self, batch: Batch, memory: Memory, forced: Ragged | None = None, states: bool = False) -> Rewarded:
         count = self.settings.samples
-        limits = length_limits(batch.sources.lengths)
+        limits = self.task.model.length_limits(batch.sources.lengths)
         if self.needs_references:
             limits = np.maximum(limits, batch.targets.lengths)
         decoder = ModelDecoder(self.task.model, memory, count, temperature=self.temperature)

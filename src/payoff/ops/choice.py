@@ -30,10 +30,13 @@ def draw_tokens(logits: Tensor, draws: Grouping, uniforms: Tensor, temperature: 
     logits as they were given.
     """
     if not is_native(logits):
-        cumulative = (logits / temperature).softmax(1).cumsum(1)
+        masses = (logits / temperature).softmax(1)
+        cumulative = masses.cumsum(1)
         thresholds = draws.pad(uniforms.to(logits.dtype)) * cumulative[:, -1:]
-        tokens = draws.unpad(torch.searchsorted(cumulative, thresholds, right=True))
-        return tokens.clamp_(max=logits.shape[1] - 1), logits.logsumexp(1)
+        tokens = torch.searchsorted(cumulative, thresholds, right=True).clamp_(max=logits.shape[1] - 1)
+        # Rounding can land a draw past the end, or on a token without mass. The best token then takes its place.
+        tokens = tokens.where(masses.gather(1, tokens) > 0, masses.argmax(1, keepdim=True))
+        return draws.unpad(tokens), logits.logsumexp(1)
     tokens, log_z = torch.empty(len(uniforms), dtype=torch.int64), logits.new_empty(len(logits))
     _draw_tokens(logits, draws.offsets, uniforms, f32(1 / temperature), tokens, log_z)
     return tokens, log_z
@@ -88,4 +91,4 @@ def _draw_tokens(logits: Any, offsets: Any, uniforms: Any, sharpness: Any, token
             while reached <= threshold and token < size - 1:
                 token += 1
                 reached += masses[token]
-            tokens[draw] = token
+            tokens[draw] = token if masses[token] > 0 else np.argmax(masses)

@@ -11,11 +11,13 @@ from llvmlite import ir
 from numba.extending import intrinsic
 from torch import Tensor
 
+from payoff.jit import compiled
+
 # NaN and infinity keep their meaning, so that a diverged update is still seen.
 _FAST_MATH = {"reassoc", "contract", "arcp", "nsz", "afn"}
 f32 = np.float32
 parallel_range: Any = numba.prange
-inline: Any = numba.njit(fastmath=_FAST_MATH, error_model="numpy", forceinline=True, cache=True)
+inline = compiled(fastmath=_FAST_MATH, error_model="numpy", forceinline=True)
 
 
 def is_native(tensor: Tensor) -> bool:
@@ -30,12 +32,12 @@ def _use_threads(count: int) -> None:
 
 def kernel(function: Callable[..., None]) -> Callable[..., None]:
     """Compiles a function of arrays, to be called with tensors and run on torch's number of threads."""
-    compiled = numba.njit(parallel=True, fastmath=_FAST_MATH, error_model="numpy", cache=True)(function)
+    native = compiled(parallel=True, fastmath=_FAST_MATH, error_model="numpy")(function)
 
     @functools.wraps(function)
     def call(*arguments: Any) -> None:
         _use_threads(torch.get_num_threads())
-        compiled(*[a.contiguous().numpy(force=True) if isinstance(a, Tensor) else a for a in arguments])
+        native(*[a.contiguous().numpy(force=True) if isinstance(a, Tensor) else a for a in arguments])
 
     return call
 

@@ -21,9 +21,23 @@ def load_config(recipe: str | PathLike[str] | None, values: Mapping[str, Any], o
     base = read_settings(fspath(recipe), __name__, "recipe") if recipe else {}
     by_objective = base.pop("by_objective", None) or {}
     layers = [values, *map(parse_override, overrides)]
+    if _is_a_runs_configuration(base) and _basis(merged(base, *layers)) != _basis(merged(base)):
+        base = Config.parse(merged(base)).choices()
     chosen = merged(base, *layers).get("objective", {}).get("name", DEFAULT_OBJECTIVE)
     own = by_objective.get(str(chosen).lower(), {}) if isinstance(by_objective, dict) else {}
     return Config.parse(merged(base, {"objective": chosen}, own, *layers))
+
+
+def _is_a_runs_configuration(values: dict[str, Any]) -> bool:
+    """Its defaults are filled in, and suit only that run's model, objective and reward."""
+    return isinstance(values.get("model"), dict) and "architecture" in values["model"]
+
+
+def _basis(values: dict[str, Any]) -> list[Any]:
+    """The settings that the defaults of others depend on."""
+    training = values.get("training")
+    lora = training.get("lora") if isinstance(training, dict) else None
+    return [values["model"].get("name"), values.get("objective", {}).get("name"), values.get("reward"), lora]
 
 
 def read_settings(name: str, package: str, kind: str) -> dict[str, Any]:

@@ -8,13 +8,13 @@ from payoff.metrics import Metric
 from payoff.ragged import Ragged
 from payoff.search.beam import BeamSearch, Hypothesis
 from payoff.search.ensemble import Ensemble
-from payoff.search.loop import decode, host, length_limits
+from payoff.search.loop import decode, host
 from payoff.search.sampling import Sampler
 from payoff.symbols import EOS
 
 
 def by_beam(ensemble: Ensemble, size: int, length_penalty: float) -> list[list[Hypothesis]]:
-    search = BeamSearch(length_limits(ensemble.sources.lengths), size, ensemble.rule)
+    search = BeamSearch(ensemble.length_limits, size, ensemble.rule)
     decode(ensemble.decoder(size), search)
     return search.results(length_penalty)
 
@@ -23,7 +23,7 @@ def by_sampling(
     ensemble: Ensemble, generators: Sequence[np.random.Generator], count: int, temperature: float, length_penalty: float
 ) -> list[list[Hypothesis]]:
     """In the order drawn, so that the first is a fair sample."""
-    limits = length_limits(ensemble.sources.lengths)
+    limits = ensemble.length_limits
     sampler = Sampler(generators, limits, count, temperature, allow_empty=False)
     decode(ensemble.decoder(count), sampler)
     samples, rule = sampler.results(), ensemble.rule

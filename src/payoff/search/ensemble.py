@@ -40,6 +40,10 @@ class Ensemble:
         self.members = [(model, model.memory_of(sources)) for model in models]
         self.sources, self.rule = sources, rule
 
+    @property
+    def length_limits(self) -> Array:
+        return self.members[0][0].length_limits(self.sources.lengths)
+
     def decoder(self, width: int) -> Decoder:
         decoders = [ModelDecoder(model, memory, width, self.rule) for model, memory in self.members]
         return decoders[0] if len(decoders) == 1 else _JointDecoder(decoders, self.rule)
@@ -53,5 +57,5 @@ class Ensemble:
     def attention(self, sequences: Ragged, source: Array) -> Array:
         """[T, longest source]: the members' mean attention as each token is written."""
         tree = Tree.build(sequences, source, len(self.sources), self.members[0][0].device)
-        weights = [host(model.align(memory, tree)) for model, memory in self.members]
+        weights = [host(model.attention_of(memory, tree)) for model, memory in self.members]
         return np.mean(weights, axis=0)[tree.node_of_token]

@@ -43,11 +43,6 @@ class ModelDecoder:
         return logits if self.rule.normalised else logits.add_(self.output.shift(self.hidden)[:, None])
 
 
-def length_limits(source_lengths: Array) -> Array:
-    """The most tokens, EOS included, in the translation of a source of each length."""
-    return 3 * source_lengths + 10
-
-
 @torch.no_grad()
 def decode(decoder: Decoder, strategy: Strategy) -> None:
     parents, tokens = np.arange(decoder.source_count), np.full(decoder.source_count, EOS)

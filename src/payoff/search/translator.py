@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from payoff.data import clean_space
+from payoff.data import clean_space, clean_target
 from payoff.data.lines import MAX_LINE
 from payoff.devices import explaining_memory, keep_freed_memory, pick_device, pick_precision
 from payoff.errors import PayoffError
@@ -47,6 +47,8 @@ class Translator:
         self.rule, self.beam = RULES[first.decoding.rule], first.decoding.beam
         self._longest = max(_SHORTEST_CUT, min(member.blueprint.longest_source for member in members))
         self._rounded: RoundedWeights = {}
+        self.sentences_done = 0
+        """A running count, for telling progress."""
         for member in members[1:]:
             if member.blueprint.langs != self.langs:
                 raise PayoffError(f"An ensemble can't mix {self.langs} with {member.blueprint.langs}.")
@@ -113,7 +115,7 @@ class Translator:
 
     def score(self, sources: Iterable[str], targets: Iterable[str], batch_size: int | None = None) -> list[float]:
         """The log-probability of each target, EOS included; or its raw score, if the model has such a rule."""
-        source_lines, target_lines = ([clean_space(line) for line in _texts(side)] for side in (sources, targets))
+        source_lines, target_lines = list(map(clean_space, _texts(sources))), list(map(clean_target, _texts(targets)))
         if len(source_lines) != len(target_lines):
             raise PayoffError(f"There are {len(source_lines)} sources but {len(target_lines)} targets.")
         source_ids = Ragged.of(self.tokenizer.encode_source(source_lines)).ending_with(EOS)
@@ -158,7 +160,8 @@ class Translator:
         if batch_size:
             return runs_within(order, np.ones_like(order), batch_size)
         budget = _BATCH_TOKENS["cpu" if self.models[0].device.type == "cpu" else "other"]
-        return runs_within(order, lengths[order] * max(width, 2), budget)
+        shortest = -(-budget // min(model.most_decoder_rows for model in self.models))
+        return runs_within(order, np.maximum(lengths[order], shortest) * max(width, 2), budget)
 
     def _search(
         self, sentences: list[str], places: list[tuple[int, int]], options: SearchOptions, metric: Metric | None
@@ -182,6 +185,7 @@ class Translator:
                 tokens, source = flattened(found)
                 texts = iter(self.tokenizer.decode(tokens.tolist()))
                 details = iter(self._details(ensemble, tokens, source)) if options.details else iter(())
+            self.sentences_done += len(batch)
             for index, own in zip(batch, found, strict=True):
                 results[index] = [Translation(next(texts), h.score, h.cut, list(islice(details, 1))) for h in own]
         return results

@@ -9,8 +9,10 @@ from typing import Any
 
 from payoff.atomic import write_text
 from payoff.errors import PayoffError
-from payoff.metrics import create_metric
+from payoff.metrics import Metric, create_metric
+from payoff.metrics.mix import Mix
 from payoff.metrics.spec import create_selector
+from payoff.progress import activity
 from payoff.report.document import Cell, Document, Table, number
 from payoff.report.page import as_html, drawings
 from payoff.report.texts import as_latex, as_markdown, as_plain, as_terminal
@@ -72,16 +74,23 @@ def compare(study: Study, out: Path, jobs: int | None = None, train: bool = True
         language = execution.langs.target
         metrics = [stack.enter_context(closing(create_metric(spec, language))) for spec in plan.metrics]
         selector = create_selector(plan.select_by, language, (plan.metrics[0], metrics[0]), stack)
+        metrics += [part for metric in metrics if isinstance(metric, Mix) for part in _new_parts(metric, metrics)]
+        execution.quarantine.enforce()
         if train:
             stack.enter_context(holding_study(out))
             execution.run(jobs)
         elif not execution.outcomes:
             raise PayoffError(f"No run of this study has finished in {out}.")
-        findings = Findings(plan, execution.outcomes, execution.tests, metrics, selector)
-        document = study_document(findings, out.resolve().name)
+        with activity("Scoring the test sets"):
+            findings = Findings(plan, execution.outcomes, execution.tests, metrics, selector)
+            document = study_document(findings, out.resolve().name)
     report = Report(out / "report.html", document, _results(findings, out) | as_plain(document))
     _write(report, out)
     return report
+
+
+def _new_parts(mix: Mix, metrics: list[Metric]) -> list[Metric]:
+    return [part for _, part in mix.parts if part.name not in {metric.name for metric in metrics}]
 
 
 def _results(findings: Findings, out: Path) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Learning curves from `metrics.jsonl`, and the small report that a single run gets."""
 
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -31,22 +32,18 @@ def run_document(run: Run) -> Document:
     log, config = run.metrics, run.config
     selector = str(config["select_by"])
     validations = [line for line in log if "valid_score" in line]
-    names = [
-        name
-        for name in validations[-1]
-        if name.startswith("valid") and name.split("_", 1)[1] not in ("distinct", "copies")
-    ]
-    if selector in _PLOTTED:
-        names = [name for name in names if not name.endswith("_score")]
-
-    def label(name: str) -> str:
-        return name.replace("_score", f" {selector}").replace("_", " ")
+    kinds = {name: name.partition("_")[2] for name in run.best}
+    unshown = ("distinct", "copies", "precision", "score" if selector in _PLOTTED else "")
+    names = [name for name, kind in kinds.items() if kind not in unshown]
+    labels = {name: _label(name, selector, run.corpora) for name in names}
+    in_training = dict.fromkeys(name for line in log for name in line if name.partition("[")[0] in _TRAINING)
+    plotted = {name: labels[name] for name in names if kinds[name].partition("[")[0] in (*_PLOTTED, "score")}
 
     plots = []
-    for name in [*(name for name in names if name.endswith((*_PLOTTED, "score"))), *_TRAINING]:
+    for place, (name, label) in enumerate((plotted | {name: f"training {name}" for name in in_training}).items()):
         x, y = learning_curve([log], "step", name)
         if len(y) > 1:
-            plots.append(Plot(name, label(name).capitalize(), "updates", label(name), [Line(name, x.tolist(), y, 1)]))
+            plots.append(Plot(f"curve{place}", label, "updates", label, [Line(name, x.tolist(), y, 1)]))
     rows: list[list[Cell]] = [
         [
             number(line["step"], ","),
@@ -57,21 +54,29 @@ def run_document(run: Run) -> Document:
         for line in validations
     ]
     sections = [
-        Section("Learning", "", [Table("Validation", ["Update", "Minutes", *map(label, names), ""], rows)], plots)
+        Section("Learning", "", [Table("Validation", ["Update", "Minutes", *labels.values(), ""], rows)], plots)
     ]
     if examples := [_example(line) for line in log if "examples" in line][-3:]:
         sections.append(Section("Candidates", examples={"The last ones logged, with their rewards": examples}))
     settings: list[list[Cell]] = [[key, str(value)] for key, value in config.items() if value is not None]
     sections.append(Section("Settings", tables=[Table("From config.yaml", ["Key", "Value"], settings)]))
 
-    start = f", from {validations[0]['valid_score']:.4g} at the start" if validations[0]["step"] == 0 else ""
+    fresh = [] if run.start else [f"Its validation {selector} is {run.best['valid_score']:.4g}."]
     verdict = [
-        f"The kept model is that of update {run.best_step:,} of {run.steps:,}. Its validation {selector} is "
-        f"{run.best['valid_score']:.4g}{start}.",
-        "Validation data chose this model, so that figure flatters it. For evidence of a gain, use a test set: "
-        "payoff evaluate for one run, or payoff compare for several seeds.",
+        *run.verdict,
+        *fresh,
+        f"The figures on {run.corpora[0]} chose this model, so they flatter it. For evidence of a gain, use a "
+        "test set: payoff evaluate for one run, or payoff compare for several seeds.",
     ]
     return Document(f"Run {run.path.resolve().name}", verdict, sections)
+
+
+def _label(name: str, selector: str, corpora: list[str]) -> str:
+    """`bleu on news` for `valid2_bleu`."""
+    prefix, _, kind = name.partition("_")
+    corpus = corpora[int(prefix.removeprefix("valid") or 1) - 1]
+    figure = selector if kind == "score" else kind.replace("length_ratio", "length ratio")
+    return f"valid {figure}" if len(corpora) == 1 else f"{figure} on {Path(corpus).name}"
 
 
 def _example(line: dict[str, Any]) -> Example:

@@ -1,27 +1,34 @@
 """Bringing every run of a plan to its end, whatever has been done before."""
 
 import logging
-from contextlib import closing
-from dataclasses import dataclass
+from collections.abc import Iterable
+from contextlib import closing, suppress
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any, Protocol
 
-from payoff.config import Config
-from payoff.data import corpus_files, open_corpus
+from payoff.data import corpus_files
 from payoff.data.cache import digest, file_version
-from payoff.errors import PayoffError
+from payoff.data.prepare import Exclusions
+from payoff.data.seen import SeenPairs
 from payoff.languages import Langs
 from payoff.metrics import create_metric
-from payoff.models.origins import model_digest
+from payoff.models.origins import history_of, model_digest
 from payoff.preparation import prepare
+from payoff.progress import activity
 from payoff.study.local import LocalPool
 from payoff.study.plan import Plan, Trial
-from payoff.study.trial import Job, Outcome, Result, TestSet, log_file
+from payoff.study.test_sets import Quarantine, read_test_set
+from payoff.study.trial import Job, Outcome, Result, log_file
+from payoff.training.assembly import StudyTerms
+from payoff.training.folder import RunFolder
+from payoff.training.identity import metric_identity
 
 log = logging.getLogger(__name__)
 
 _METRIC_KEYS = ("reward", "select_by")
+_REPORTED_RUNS = 8
 
 
 class Pool(Protocol):
@@ -39,11 +46,13 @@ class Execution:
     def __post_init__(self) -> None:
         first = self.plan.trials[0].config
         self.langs = Langs.parse(first.langs or first.completed(first.inherited()).langs or "")
-        self.tests = [_test_set(name, self.langs, first) for name in self.plan.study.test]
+        self.tests = [read_test_set(name, self.langs, first) for name in self.plan.study.test]
+        self.quarantine = Quarantine(self.plan, self.tests, self.langs)
+        sources = [[pair.source for pair in test.translated] for test in self.tests]
         self._wanted: dict[str, tuple[list[str], int | None]] = {
-            test.file(): (test.sources, None) for test in self.tests
-        } | {self.tests[0].file(beam): (self.tests[0].sources, beam) for beam in self.plan.study.beams}
-        self._metric_versions: dict[str, str] = {}
+            test.file(): (own, None) for test, own in zip(self.tests, sources, strict=True)
+        } | {self.tests[0].file(beam): (sources[0], beam) for beam in self.plan.study.beams}
+        self._metric_identities: dict[tuple[str, str], dict[str, str | None]] = {}
         self._corpus_version, self._model_version = cache(self._files_version), cache(model_digest)
         self.outcomes: dict[Trial, Outcome] = {}
         for trial in self.plan.trials:
@@ -59,25 +68,30 @@ class Execution:
         settings = config.model_dump(mode="json", exclude={"out", "device"}, exclude_unset=True)
         settings["train"] = [(self._corpus_version(item.corpus), item.weight) for item in config.train]
         settings["valid"] = [self._corpus_version(name) for name in config.valid]
+        known: dict[str, str | None] = {}
         for name in _METRIC_KEYS:
-            settings[name] = self._metric_version(getattr(config, name))
-        if isinstance(start, Result):
-            settings["model"]["name"] = start.weights
-        elif config.model.is_trained:
-            settings["model"]["name"] = self._model_version(config.model.name)
-        known = {name: settings[name] for name in _METRIC_KEYS if settings[name] not in (None, "perplexity")}
-        return Job(config, digest(settings), self._wanted, known)
+            settings[name] = spec = getattr(config, name)
+            if spec not in (None, "perplexity"):
+                known |= self._metric_identity(name, spec)
+        settings |= {name: version for name, version in known.items() if version}
+        weights = start.weights if isinstance(start, Result) else None
+        if config.model.is_trained:
+            settings["model"]["name"] = weights or self._model_version(config.model.name)
+        return Job(config, digest(settings), self._wanted, StudyTerms(known), weights)
+
+    def _submit(self, trial: Trial, pool: Pool) -> None:
+        job = self._job(trial)
+        pool.submit(replace(job, terms=replace(job.terms, test_sources=self.quarantine.test_sources(trial.config))))
+        log.info("Started %s; its log is %s", trial, log_file(trial.path))
 
     def _files_version(self, corpus: str) -> list[str]:
         return [file_version(path) for path in corpus_files(corpus, self.langs)]
 
-    def _metric_version(self, spec: Any) -> str | None:
-        if spec in (None, "perplexity"):
-            return spec
-        if repr(spec) not in self._metric_versions:
+    def _metric_identity(self, name: str, spec: Any) -> dict[str, str | None]:
+        if (key := (name, repr(spec))) not in self._metric_identities:
             with closing(create_metric(spec, self.langs.target)) as metric:
-                self._metric_versions[repr(spec)] = metric.fingerprint
-        return self._metric_versions[repr(spec)]
+                self._metric_identities[key] = metric_identity(name, metric)
+        return self._metric_identities[key]
 
     def run(self, jobs: int | None) -> None:
         waiting = [trial for trial in self.plan.trials if trial not in self.outcomes]
@@ -85,7 +99,7 @@ class Execution:
             return
         self._prepare(waiting)
         running: dict[Path, Trial] = {}
-        with closing(self._pool(jobs)) as pool:
+        with closing(self._pool(jobs)) as pool, activity(lambda: _latest_news(running.values())):
             log.info("%d of %d runs are to do, %s", len(waiting), len(self.plan.trials), pool)
             while waiting or running:
                 for trial in list(waiting):
@@ -96,9 +110,8 @@ class Execution:
                     elif result := self._job(trial).finished():
                         self._end(trial, result)
                     elif pool.has_room():
-                        pool.submit(self._job(trial))
+                        self._submit(trial, pool)
                         running[trial.path] = trial
-                        log.info("Started %s; its log is %s", trial, log_file(trial.path))
                     else:
                         break
                     waiting.remove(trial)
@@ -109,11 +122,14 @@ class Execution:
     def _prepare(self, trials: list[Trial]) -> None:
         """Once, on all cores; the runs then find it in the cache. A fault in the data ends the study here."""
         keys = {"model", "train", "data", "tokenizer", "vocab_size"}
-        distinct = {trial.config.model_dump_json(include=keys): trial.config for trial in trials if not trial.start}
+        fresh = [trial for trial in trials if not trial.start and not RunFolder(trial.path).has_begun]
+        distinct = {trial.config.model_dump_json(include=keys): trial.config for trial in fresh}
         lines: dict[str, None] = {}
         for config in distinct.values():
             inherited = config.inherited()
-            prepared = prepare(config.completed(inherited), inherited.tokenizer if inherited else None)
+            seen = history_of(config.model.name).seen if inherited else SeenPairs()
+            exclusions = Exclusions(seen, self.quarantine.test_sources(config))
+            prepared = prepare(config.completed(inherited), inherited.tokenizer if inherited else None, exclusions)
             lines |= dict.fromkeys(prepared.summary())
         for line in lines:
             log.info("%s", line)
@@ -133,14 +149,14 @@ class Execution:
         if isinstance(outcome, str):
             log.warning("%s Failed: %s. %s", count, trial, outcome)
         else:
-            log.info("%s Finished %s: %.4g on validation data", count, trial, outcome.valid["valid_score"])
+            kept = "" if outcome.best_step else ", which is its start's: no update beat that"
+            log.info("%s Finished %s: %.4g on validation data%s", count, trial, outcome.valid["valid_score"], kept)
 
 
-def _test_set(name: str, langs: Langs, config: Config) -> TestSet:
-    corpus = open_corpus(name, langs, config.data)
-    if not corpus.has_targets:
-        raise PayoffError(f"The test corpus {name} has no {langs.target} side.")
-    pairs = [pair for pair in corpus if not pair.is_empty]
-    if not pairs:
-        raise PayoffError(f"The test corpus {name} holds no pair that is not empty.")
-    return TestSet(name, pairs)
+def _latest_news(trials: Iterable[Trial]) -> str:
+    """The last line of each run's log."""
+    news = []
+    for trial in list(trials)[:_REPORTED_RUNS]:
+        with suppress(OSError, IndexError):
+            news.append(f"{trial}: {log_file(trial.path).read_bytes().splitlines()[-1].decode(errors='replace')[:200]}")
+    return "\n".join(news) or "Waiting for the runs to start"

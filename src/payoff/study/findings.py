@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from payoff.data.prepare import HELD_OUT
 from payoff.metrics import Metric, Segments
 from payoff.metrics.bootstrap import resampled_sums
 from payoff.metrics.evaluation import DEFAULT_SEED
@@ -15,10 +16,13 @@ from payoff.ragged import Array
 from payoff.study.definition import Point
 from payoff.study.plan import Plan, Trial
 from payoff.study.significance import Difference, Runs, compare_runs, corrected
-from payoff.study.trial import Outcome, Result, TestSet, translations_file
+from payoff.study.test_sets import TestSet
+from payoff.study.trial import Outcome, Result, translations_file
 from payoff.training.folder import RunFolder
+from payoff.training.outcome import Change, changes_between
 
 LEVEL = 0.05
+UNCHANGED = "never beat its start"
 _RESAMPLES = 1000
 
 
@@ -38,9 +42,15 @@ class Setting:
     def seeds(self) -> list[int]:
         return [trial.seed for trial in self.runs]
 
+    @property
+    def kept_starts(self) -> int:
+        """The runs in which no update beat the model that they started from."""
+        return sum(result.best_step == 0 for result in self.runs.values())
+
     @cached_property
     def logs(self) -> list[list[dict[str, Any]]]:
-        return [RunFolder(trial.path).read_metrics() for trial in self.runs]
+        """Those that are not lost."""
+        return [log for trial in self.runs if (log := RunFolder(trial.path).read_metrics())]
 
 
 class Comparison(NamedTuple):
@@ -51,9 +61,15 @@ class Comparison(NamedTuple):
     metric: Metric
     difference: Difference
     corrected_p: float | None
+    is_unchanged: bool
+    """Every run of the arm kept the model that it started from, so the difference is that model's."""
 
     @property
     def verdict(self) -> str:
+        if self.test.is_void:
+            return "no evidence"
+        if self.is_unchanged:
+            return UNCHANGED
         if self.corrected_p is None:
             return "too few seeds"
         if self.corrected_p >= LEVEL:
@@ -98,9 +114,21 @@ class Findings:
         finished = [setting for setting in settings if setting.runs]
         return max(finished, key=lambda setting: (len(setting.runs), sign * setting.valid.mean()), default=None)
 
+    def changes(self, setting: Setting) -> list[Change]:
+        """On validation data, from the mean of the runs' starts to that of the models which they kept."""
+        starts, kept = (
+            [log[0] for log in setting.logs if log[0]["step"] == 0],
+            [own.valid for own in setting.runs.values()],
+        )
+        if len(starts) < len(kept):
+            return []
+        names = [name for name in kept[0] if all(name in own for own in (*starts, *kept))]
+        start, end = ({name: float(np.mean([own[name] for own in side])) for name in names} for side in (starts, kept))
+        return changes_between(start, end, next(iter(setting.runs)).config.valid or [HELD_OUT], self.selector)
+
     def segments(self, trial: Trial, test: TestSet, beam: int | None = None) -> Segments:
         text = translations_file(trial.path, test.file(beam)).read_bytes().decode()
-        return segments_of(text.split("\n")[:-1], test.pairs)
+        return segments_of(test.scored(text.split("\n")[:-1]), test.pairs)
 
     def statistics(self, setting: Setting, test: TestSet, metric: Metric, beam: int | None = None) -> Array:
         """[runs, sentences, k]"""
@@ -137,7 +165,9 @@ class Findings:
                     found.append((arm, test, compare_runs(own, other, paired=bool(shared))))
         p_values = iter(corrected([difference.p_value for *_, difference in found if difference.p_value is not None]))
         for arm, test, difference in found:
-            yield Comparison(arm, test, metric, difference, None if difference.p_value is None else next(p_values))
+            p_value = None if difference.p_value is None else next(p_values)
+            is_unchanged = self.chosen[arm].kept_starts == len(self.chosen[arm].runs)
+            yield Comparison(arm, test, metric, difference, p_value, is_unchanged)
 
     def _runs(self, setting: Setting, test: TestSet, metric: Metric) -> Runs:
         sums = resampled_sums(list(self.statistics(setting, test, metric)), _RESAMPLES, DEFAULT_SEED)

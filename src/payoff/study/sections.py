@@ -28,7 +28,11 @@ _SPREAD = "Figures are the mean ± the standard deviation over seeds."
 
 
 def study_document(findings: Findings, name: str) -> Document:
-    parts = (_results, grid_section, _learning, _by_length, _by_beam, _sentences) if findings.chosen else ()
+    parts = (
+        (_results, _from_the_start, grid_section, _learning, _by_length, _by_beam, _sentences)
+        if findings.chosen
+        else ()
+    )
     sections = [section for part in (_failures, *parts) if (section := part(findings))]
     return Document(f"Study {name}", verdict(findings), sections)
 
@@ -77,20 +81,47 @@ def _results(findings: Findings) -> Section:
     return Section("Results", text, tables)
 
 
-def _learning(findings: Findings) -> Section:
+def _from_the_start(findings: Findings) -> Section | None:
+    rows: list[list[Cell]] = [
+        [
+            arm,
+            own.corpus,
+            own.figure,
+            number(own.start, ".4g"),
+            number(own.kept, ".4g"),
+            "worse" if own.is_worse else "",
+        ]
+        for arm, setting in findings.chosen.items()
+        for own in findings.changes(setting)
+    ]
+    table = Table(
+        "Validation, from the start to the kept model", ["Arm", "Corpus", "Figure", "Start", "Kept", ""], rows
+    )
+    return (
+        Section("Tuning", "Means over seeds, for the arms that start from a trained model.", [table]) if rows else None
+    )
+
+
+def _learning(findings: Findings) -> Section | None:
     label, plots = f"validation {findings.selector_name}", []
+    logged = {
+        arm: own
+        for arm, own in findings.chosen.items()
+        if any("valid_score" in line for log in own.logs for line in log)
+    }
+    if not logged:
+        return None
     for name, field, unit in (("updates", "step", 1), ("minutes", "train_seconds", 60)):
         lines = []
-        for arm, setting in findings.chosen.items():
-            before = [
-                sum(RunFolder(run.path).read_metrics()[-1][field] for run in ancestry(trial)) for trial in setting.runs
-            ]
+        for arm, setting in logged.items():
+            earlier = [[RunFolder(run.path).read_metrics() for run in ancestry(trial)] for trial in setting.runs]
+            before = [sum(log[-1][field] for log in logs if log) for logs in earlier]
             x, y = learning_curve(setting.logs, field, "valid_score")
             lines.append(Line(arm, ((x + np.mean(before)) / unit).tolist(), y, findings.place(arm)))
         plots.append(Plot(f"learning-{name}", f"Against {name} of training", name, label, lines, zoom=True))
 
     rows: list[list[Cell]] = []
-    for arm, setting in findings.chosen.items():
+    for arm, setting in logged.items():
         last = {
             name: np.array([log[-1][name] for log in setting.logs])
             for name in ("step", "train_seconds", "source_sentences")
@@ -102,7 +133,7 @@ def _learning(findings: Findings) -> Section:
                 number(float(last["step"].mean()), ",.0f"),
                 number(float(np.mean([result.best_step for result in setting.runs.values()])), ",.0f"),
                 mean_and_spread(last["train_seconds"] / 60, 1),
-                number(float(last["source_sentences"].sum() / last["train_seconds"].sum()), ",.0f"),
+                number(float(last["source_sentences"].sum() / max(last["train_seconds"].sum(), 1e-9)), ",.0f"),
                 number(len(everything), "d"),
                 number(sum(everything) / 60, ",.1f"),
             ]
@@ -115,7 +146,7 @@ def _learning(findings: Findings) -> Section:
 
 def _by_length(findings: Findings) -> Section:
     metric, test = findings.metrics[0], findings.tests[0]
-    lengths = np.array([sum(any(map(str.isalnum, word)) for word in words(source)) for source in test.sources])
+    lengths = np.array([sum(any(map(str.isalnum, word)) for word in words(source)) for source, *_ in test.pairs])
     bounds = np.unique(np.quantile(lengths, np.linspace(0, 1, _LENGTH_GROUPS + 1)[1:], method="lower"))
     groups = [np.flatnonzero(np.searchsorted(bounds, lengths) == group) for group in range(len(bounds))]
     names = ["-".join(map(str, sorted({lengths[rows].min(), lengths[rows].max()}))) for rows in groups]

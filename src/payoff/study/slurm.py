@@ -1,12 +1,15 @@
 """Running jobs on a Slurm cluster, through submitit. They outlive the command, which finds them again."""
 
+import signal
 import time
 from pathlib import Path
+from types import FrameType
 from typing import Any
 
 from payoff.atomic import write_text
 from payoff.errors import PayoffError, missing_extra
 from payoff.study.trial import Job
+from payoff.training.interrupts import Interrupted
 
 try:
     import submitit
@@ -16,6 +19,7 @@ except ImportError as error:
 
 _POLL_SECONDS = 1
 _REQUEUES = 100
+_WARNING_FOLLOWS_WITHIN = 3600  # seconds
 _UNDER_WAY = ("PENDING", "CONFIGURING", "RUNNING", "COMPLETING", "REQUEUED", "SUSPENDED")
 
 
@@ -26,7 +30,31 @@ class _Requeued(submitit.helpers.Checkpointable):
         self.job = job
 
     def __call__(self) -> str | None:
-        return self.job()
+        """Slurm's warning first stops the run as SIGTERM does, which saves it. Then submitit's handler has its turn."""
+        warning = getattr(signal, f"SIG{submitit.JobEnvironment.USR_SIG}")
+        requeue, outside_training = signal.getsignal(warning), signal.getsignal(signal.SIGTERM)
+        assert callable(requeue)
+        is_warned = False
+
+        def save_first(number: int, frame: FrameType | None) -> None:
+            nonlocal is_warned
+            is_warned = True
+            if signal.getsignal(signal.SIGTERM) is outside_training:
+                requeue(number, frame)
+            else:
+                signal.raise_signal(signal.SIGTERM)
+
+        signal.signal(warning, save_first)
+        try:
+            return self.job()
+        except Interrupted:
+            signal.signal(warning, requeue)
+            if is_warned:
+                requeue(warning, None)
+            time.sleep(_WARNING_FOLLOWS_WITHIN)  # Pre-emption sends SIGTERM first. After scancel, SIGKILL follows.
+            raise
+        finally:
+            signal.signal(warning, requeue)
 
 
 class SlurmPool:

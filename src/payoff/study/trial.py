@@ -1,42 +1,26 @@
 """Carrying out one run of a study, and what it leaves on disk."""
 
+import itertools
 import json
 import traceback
 from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import asdict, dataclass, field
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from payoff.atomic import write_text
 from payoff.config import Config
-from payoff.data import Pair
 from payoff.data.cache import digest
 from payoff.errors import PayoffError
 from payoff.logs import log_shown
 from payoff.models.origins import model_digest
+from payoff.progress import activity
 from payoff.search.translator import Translator
 from payoff.training import run
+from payoff.training.assembly import StudyTerms
+from payoff.training.folder import RunFolder
 
 _RESULT = "result.json"
-
-
-@dataclass(frozen=True)
-class TestSet:
-    name: str
-    pairs: list[Pair]
-
-    @property
-    def sources(self) -> list[str]:
-        return [pair.source for pair in self.pairs]
-
-    @cached_property
-    def _key(self) -> str:
-        return digest(self.sources)[:12]
-
-    def file(self, beam: int | None = None) -> str:
-        """The name of its translations, which changes with its text. No beam means the model's own."""
-        return f"{self._key}{f'.beam{beam}' if beam else ''}.txt"
 
 
 @dataclass
@@ -82,7 +66,9 @@ class Job:
     key: str
     wanted: dict[str, tuple[list[str], int | None]]
     """By file name: the sources to translate, and the beam."""
-    fingerprints: dict[str, str] = field(default_factory=dict)
+    terms: StudyTerms = StudyTerms()
+    start: str | None = None
+    """The digest of the weights that it starts from, if those are another run's of the study."""
 
     @property
     def path(self) -> Path:
@@ -115,12 +101,26 @@ class Job:
         old = Result.read(self.path)
         if old and old.key == self.key:
             return old
-        done = run.train(self.config, self.fingerprints)
+        if self._set_aside_if_outdated():
+            old = None
+        done = run.train(self.config, self.terms)
         weights = model_digest(done.path) or ""
         kept = old.translations if old and old.weights == weights else []
         result = Result(self.key, weights, done.best_step, done.best, kept)
         result.write(self.path)
         return result
+
+    def _set_aside_if_outdated(self) -> bool:
+        """A run whose start has since been trained further begins again, and its old folder is kept beside it."""
+        folder = RunFolder(self.path)
+        checkpoint = folder.read_checkpoint() if self.start else None
+        if not checkpoint or checkpoint.header["identity"].get("start", self.start) == self.start:
+            return False
+        places = (self.path.with_name(f"{self.path.name}.old-{number}") for number in itertools.count(1))
+        with folder.held():
+            aside = self.path.rename(next(place for place in places if not place.exists()))
+        print(f"The model that this run starts from has changed, so it begins again. The old run is in {aside}.")
+        return True
 
     def _translate(self, result: Result) -> None:
         translator = Translator.load([self.path], self.config.device)
@@ -128,7 +128,8 @@ class Job:
         for name, (sources, beam) in self.wanted.items():
             if name not in result.translations:
                 same = digest(sources), beam or translator.beam
-                made[same] = made.get(same) or translator.translate(sources, beam=beam)
+                with activity(lambda: f"Translating the test sets: {translator.sentences_done:,} sentences so far"):
+                    made[same] = made.get(same) or translator.translate(sources, beam=beam)
                 file = translations_file(self.path, name)
                 file.parent.mkdir(exist_ok=True)
                 write_text(file, "".join(f"{line}\n" for line in made[same]))

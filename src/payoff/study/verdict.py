@@ -1,8 +1,9 @@
 """A study's conclusion, in words."""
 
 from payoff.metrics import Metric
-from payoff.study.findings import Comparison, Findings
+from payoff.study.findings import UNCHANGED, Comparison, Findings
 from payoff.study.plan import describe
+from payoff.training.outcome import described
 
 
 def digits_for(metric: Metric | None) -> int:
@@ -17,7 +18,9 @@ def p_text(p_value: float) -> str:
 def verdict(findings: Findings) -> list[str]:
     """The conclusion, a sentence for each arm and test set, and then what limits them."""
     deciding = [comparison for comparison in findings.comparisons if comparison.metric is findings.metrics[0]]
-    return [_conclusion(findings, deciding), *(_sentence(findings, one) for one in deciding), *_limits(findings)]
+    sentences = [_sentence(findings, one) for one in deciding]
+    notes = [note for test in findings.tests for note in test.notes]
+    return [_conclusion(findings, deciding), *sentences, *_losses(findings), *notes, *_limits(findings)]
 
 
 def _conclusion(findings: Findings, deciding: list[Comparison]) -> str:
@@ -26,8 +29,12 @@ def _conclusion(findings: Findings, deciding: list[Comparison]) -> str:
         return f"No verdict: no run of the baseline, {baseline}, has finished."
     if not deciding:
         return f"No verdict: no other arm has a finished run to compare with {baseline}."
+    if all(test.is_void for test in findings.tests):
+        return "No verdict: the test data has trained or chosen the models."
+    unchanged = ", ".join(dict.fromkeys(one.arm for one in deciding if one.is_unchanged))
+    remark = f" Never beat its start: {unchanged}." if unchanged else ""
     if all(comparison.corrected_p is None for comparison in deciding):
-        return "No verdict: it takes two finished seeds of each arm to tell a difference from a lucky seed."
+        return f"No verdict: it takes two finished seeds of each arm to tell a difference from a lucky seed.{remark}"
     claims = []
     for kind in ("better", "worse"):
         arms = [
@@ -36,7 +43,8 @@ def _conclusion(findings: Findings, deciding: list[Comparison]) -> str:
             if comparison.verdict == kind
         ]
         claims += [f"{kind.capitalize()} than {baseline} by {metric}: {', '.join(arms)}."] if arms else []
-    return " ".join(claims) or f"No arm differs detectably from {baseline} by {metric}."
+    trained = "No arm that learnt anything" if unchanged else "No arm"
+    return (" ".join(claims) or f"{trained} differs detectably from {baseline} by {metric}.") + remark
 
 
 def _sentence(findings: Findings, comparison: Comparison) -> str:
@@ -51,7 +59,20 @@ def _sentence(findings: Findings, comparison: Comparison) -> str:
         figures += (
             f", 95% interval {low:+.{digits}f} to {high:+.{digits}f}, p {'' if '<' in p_value else '= '}{p_value}"
         )
+    if comparison.verdict == UNCHANGED:
+        return f"{arm}{place}: {UNCHANGED}, so its score is its start's and says nothing of the method ({figures})."
     return f"{arm}{place}: {comparison.verdict} ({figures})."
+
+
+def _losses(findings: Findings) -> list[str]:
+    """What a mean over seeds on the test sets doesn't show."""
+    lines = []
+    for arm, setting in findings.chosen.items():
+        if (kept := setting.kept_starts) and (kept < len(setting.runs) or arm == findings.baseline):
+            lines.append(f"{kept} of the {len(setting.runs)} runs of {arm} never beat their start, and kept it.")
+        worse = [change for change in findings.changes(setting) if change.is_worse]
+        lines += [f"{arm}, in validation: {sentence}" for sentence in described(worse)]
+    return lines
 
 
 def _limits(findings: Findings) -> list[str]:

@@ -1,20 +1,25 @@
 """The run folder: who may write it, and the files in it."""
 
 import json
+import logging
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+import yaml
 from torch import Tensor
 
-from payoff.atomic import exclusively, is_vacant
+from payoff.atomic import exclusively, is_vacant, write_text
 from payoff.errors import PayoffError
 from payoff.models.storage import WEIGHTS, TrainedModel
 from payoff.models.tensor_files import TensorFile, require_format, write_tensors
 from payoff.training.state import RunState
+from payoff.yaml_text import parse_yaml
+
+log = logging.getLogger(__name__)
 
 CHECKPOINT_VERSION = 1
 _MARKER = ".payoff-run"
@@ -28,6 +33,11 @@ class RunFolder:
         self.model = self.path / "model"
         self.checkpoint = self.path / "checkpoint.safetensors"
         self.snapshots = self.path / "snapshots"
+        self.withheld = self.path / "withheld.json"
+
+    @property
+    def has_begun(self) -> bool:
+        return self.checkpoint.exists() or (self.model / WEIGHTS).exists()
 
     def require_own(self) -> None:
         """Refuses a folder in which a run would destroy something."""
@@ -48,6 +58,25 @@ class RunFolder:
                     leftover.unlink()
             yield
 
+    def read_config(self) -> dict[str, Any]:
+        try:
+            return dict(parse_yaml(self.config.read_bytes()))
+        except (OSError, yaml.YAMLError, TypeError, ValueError) as error:
+            raise PayoffError(f"Can't read {self.config}: it is missing or damaged.") from error
+
+    def read_withheld(self) -> list[str]:
+        """The sources that are kept out of this run's training, since a study tests on them."""
+        try:
+            return json.loads(self.withheld.read_bytes()) if self.withheld.exists() else []
+        except ValueError as error:
+            raise PayoffError(f"Can't read {self.withheld}: it is damaged.") from error
+
+    def write_withheld(self, sources: Sequence[str]) -> None:
+        if sources:
+            write_text(self.withheld, json.dumps(sorted(sources), ensure_ascii=False, indent=0) + "\n")
+        else:
+            self.withheld.unlink(missing_ok=True)
+
     def read_checkpoint(self) -> TensorFile | None:
         if not self.checkpoint.exists():
             return None
@@ -63,9 +92,12 @@ class RunFolder:
     def write_snapshot(self, trained: TrainedModel, step: int, keep: int) -> None:
         if keep:
             self.snapshots.mkdir(exist_ok=True)
-            trained.save_weights(self.snapshots / f"step-{step:09}.safetensors")
+            trained.save_weights(self.snapshot(step))
             for old in self.snapshot_files()[:-keep]:
                 old.unlink()
+
+    def snapshot(self, step: int) -> Path:
+        return self.snapshots / f"step-{step:09}.safetensors"
 
     def snapshot_files(self) -> list[Path]:
         return sorted(self.snapshots.glob("step-*.safetensors"))
@@ -77,9 +109,25 @@ class RunFolder:
         except OSError as error:
             raise PayoffError(f"Can't write {self.metrics}: {error.strerror}.") from error
 
-    def rewind_metrics(self, size: int) -> None:
-        if self.metrics.exists() and self.metrics.stat().st_size > size:
+    def rewind_metrics(self, size: int) -> int:
+        """To the whole lines among its first `size` bytes. Returns their size."""
+        kept = self._metrics_bytes()[:size]
+        if len(kept) < size:
+            log.warning(
+                "%s was cut short, so its curves have a gap. The model and the checkpoint are whole.", self.metrics
+            )
+        size = kept.rfind(b"\n") + 1
+        if self.metrics.exists():
             os.truncate(self.metrics, size)
+        return size
 
     def read_metrics(self) -> list[dict[str, Any]]:
-        return [json.loads(line) for line in self.metrics.read_bytes().splitlines()]
+        """Without any damaged line."""
+        lines = []
+        for line in self._metrics_bytes().splitlines():
+            with suppress(ValueError):
+                lines.append(json.loads(line))
+        return [line for line in lines if isinstance(line, dict)]
+
+    def _metrics_bytes(self) -> bytes:
+        return self.metrics.read_bytes() if self.metrics.exists() else b""

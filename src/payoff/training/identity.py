@@ -1,19 +1,25 @@
 """What makes two runs the same run, so that one may continue the other."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from payoff.config import Config
 from payoff.errors import PayoffError
+from payoff.metrics import Metric
 from payoff.models.origins import model_digest
 
 _CHANGES = {
     "data": "the training or validation data has changed, or its limits have",
     "start": "the model that it started from has changed",
+    "reward's inputs": "the values or files that its reward is given have changed",
+    "select_by's inputs": "the values or files that its select_by is given have changed",
 }
+READERS = "readers"
+"""A key that runs of release 0.1.0 lack."""
 _BUDGETS = ("steps", "minutes", "epochs")
 # The data's fingerprint stands in for where it lies and how it is read.
 _FREE = (
-    *("out", "device", "train", "valid", "data.", "reward", "select_by"),
+    *("out", "device", "train", "valid", "data.", "guard.", "reward", "select_by"),
     *(
         f"training.{key}"
         for key in ("precision", "chunk_tokens", "checkpoint_steps", "snapshots", "log_steps", "tensorboard")
@@ -21,7 +27,11 @@ _FREE = (
 )
 
 
-def identity_of(config: Config, **fingerprints: str | None) -> dict[str, Any]:
+def metric_identity(key: str, metric: Metric | None) -> dict[str, str | None]:
+    return {key: metric.fingerprint, f"{key}'s inputs": metric.inputs} if metric else {key: None}
+
+
+def identity_of(config: Config, fingerprints: Mapping[str, str | None]) -> dict[str, Any]:
     """Every setting that changes what is learnt, by its dotted key."""
     flat: dict[str, Any] = {}
     for name, value in config.as_plain().items():
@@ -30,7 +40,8 @@ def identity_of(config: Config, **fingerprints: str | None) -> dict[str, Any]:
     if config.model.is_trained:
         del kept["model.name"]  # Its fingerprint stands in for where it lies.
     kept["starting from a trained model"] = config.model.is_trained
-    return kept | {"train weights": [corpus.weight for corpus in config.train]} | _start(config) | fingerprints
+    kept |= {"train weights": [corpus.weight for corpus in config.train], READERS: 2}
+    return kept | _start(config) | dict(fingerprints)
 
 
 def _start(config: Config) -> dict[str, str]:

@@ -41,6 +41,7 @@ class Interrupts:
             raise Interrupted(self.pending)
 
     def _handle(self, number: int, _frame: FrameType | None) -> None:
-        self.pending = number
-        if self._alone and not self._deferring:
+        # A second signal must not cut short the saving that the first has begun.
+        is_first, self.pending = self.pending is None, number
+        if is_first and self._alone and not self._deferring:
             raise Interrupted(number)

@@ -8,6 +8,7 @@ gradient directly, where DistributedDataParallel would hook into each pass.
 import atexit
 import logging
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -23,6 +24,7 @@ from payoff.logs import LOGGER
 
 # A rank that dies is noticed at once. This only has to outlast preparing the largest corpus.
 _TIMEOUT = timedelta(hours=24)
+_PEER_HAS_GONE = re.compile("closed by peer|reset by peer|broken pipe", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -68,13 +70,21 @@ class Ranks:
 
     def _together(self, collective: Callable[..., Any], *arguments: Any) -> None:
         if self.count > 1:
-            try:
+            with _explaining_failures(self.rank):
                 collective(*arguments)
-            except RuntimeError as error:
-                raise PayoffError(
-                    f"Rank {self.rank} stops, because another rank has: see that one's message. The same command "
-                    "continues from the last checkpoint."
-                ) from error
+
+
+@contextmanager
+def _explaining_failures(rank: object) -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:
+        cause = " ".join(str(error).split()).rstrip(".")
+        if _PEER_HAS_GONE.search(cause):
+            cause = "another rank has stopped: see that one's message"
+        raise PayoffError(
+            f"Rank {rank} can't reach the others: {cause}. The same command continues from the last checkpoint."
+        ) from error
 
 
 @contextmanager
@@ -83,7 +93,9 @@ def joined_ranks() -> Iterator[Ranks]:
         yield Ranks()
         return
     if not distributed.is_initialized():
-        distributed.init_process_group("cpu:gloo,cuda:nccl" if torch.cuda.is_available() else "gloo", timeout=_TIMEOUT)
+        backends = "cpu:gloo,cuda:nccl" if torch.cuda.is_available() else "gloo"
+        with _explaining_failures(os.environ["RANK"]):
+            distributed.init_process_group(backends, timeout=_TIMEOUT)
         atexit.register(_leave)
     ranks, level = Ranks(distributed.get_rank(), distributed.get_world_size()), LOGGER.level
     if not ranks.leads:

@@ -1,6 +1,7 @@
 """What a run tells its user: `metrics.jsonl`, the log, a progress bar and, if asked, TensorBoard."""
 
 import logging
+import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from datetime import timedelta
@@ -10,18 +11,20 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
 from payoff.errors import missing_extra
+from payoff.progress import activity
 from payoff.training.folder import RunFolder
 from payoff.training.state import RunState
 
 log = logging.getLogger(__name__)
 
-_UNSHOWN = ("valid_score", "valid_distinct", "valid_copies", "gradient_norm")
+_UNSHOWN = ("valid_score", "valid_distinct", "valid_copies", "valid_precision", "gradient_norm")
 
 
 class Reporter:
     def __init__(self, folder: RunFolder, tensorboard: bool, writes: bool) -> None:
         self.folder, self.tensorboard, self.writes = folder, tensorboard and writes, writes
         self.writer: Any = None
+        self.status = "Making the first update"
         console = Console(stderr=True)
         shown = console.file.isatty() and log.isEnabledFor(logging.INFO)
         self.bar = Progress(
@@ -45,11 +48,13 @@ class Reporter:
                 self.writer = stack.enter_context(writer)
             if not self.bar.disable:
                 stack.enter_context(self.bar)
+            else:
+                stack.enter_context(activity(lambda: self.status))
             yield
 
     def advance(self, state: RunState, progress: float | None) -> None:
-        description = f"step {state.step:,}  {_pace(state, progress)}"
-        self.bar.update(self.task, description=description, total=progress and 1, completed=progress or 0)
+        self.status = f"step {state.step:,}  {_pace(state, progress)}"
+        self.bar.update(self.task, description=self.status, total=progress and 1, completed=progress or 0)
 
     def record(
         self, state: RunState, progress: float | None, figures: dict[str, float], examples: dict[str, Any] | None = None
@@ -62,7 +67,11 @@ class Reporter:
         if self.writer:
             for name, value in figures.items():
                 self.writer.add_scalar(name, value, state.step)
-        shown = [f"{name} {value:.4g}" for name, value in figures.items() if name not in _UNSHOWN]
+        shown = [
+            f"{name} {value:.4g}"
+            for name, value in figures.items()
+            if re.sub(r"^valid\d+", "valid", name) not in _UNSHOWN
+        ]
         pace = [_pace(state, progress)] if "loss" in figures and state.step > 1 else []
         log.info("step %d  %s", state.step, "  ".join(shown + pace))
         if examples:

@@ -9,6 +9,8 @@ from payoff.training.state import RunState
 _VALIDATIONS = 5
 _FEWEST_VALID_STEPS, _MOST_VALID_STEPS = 100, 5000
 _PATIENCE = 5
+_VALIDATION_SHARE = 0.25  # of the training time
+_VALIDATION_COST = 4  # Translating and scoring a pair takes about as long as training on this many.
 
 
 @dataclass
@@ -64,6 +66,23 @@ class Schedule:
             return state.step % self.settings.valid_steps == 0
         since = state.step - max(state.validated_step, 0)
         if progress is None:
-            return since >= min(max(self.epoch_steps, _FEWEST_VALID_STEPS), _MOST_VALID_STEPS)
+            return since >= self._interval_without_budget()
         stages = [int(share * _VALIDATIONS + 1e-9) for share in (state.validated_progress, progress)]
-        return stages[1] != stages[0] or since >= _MOST_VALID_STEPS
+        trained_for = state.train_seconds - state.validated_seconds
+        is_affordable = not self.minutes or state.validation_seconds <= _VALIDATION_SHARE * trained_for
+        return is_affordable and (stages[1] != stages[0] or since >= _MOST_VALID_STEPS)
+
+    def _interval_without_budget(self) -> int:
+        return min(max(self.epoch_steps, _FEWEST_VALID_STEPS), _MOST_VALID_STEPS)
+
+    def affordable_seconds(self) -> float:
+        """For one validation, under a budget in minutes."""
+        return _VALIDATION_SHARE * 60 * (self.minutes or math.inf) / (_VALIDATIONS + 1)
+
+    def affordable_pairs(self, candidates_an_update: float) -> float:
+        """For one validation, under any other budget. It uses no clock, so that the run is reproducible."""
+        steps = min(self.steps or math.inf, (self.epochs or math.inf) * self.epoch_steps)
+        usual = (
+            min(steps / (_VALIDATIONS + 1), _MOST_VALID_STEPS) if self.has_budget else self._interval_without_budget()
+        )
+        return _VALIDATION_SHARE * (self.settings.valid_steps or usual) * candidates_an_update / _VALIDATION_COST

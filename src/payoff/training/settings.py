@@ -50,7 +50,7 @@ class TrainingSettings(Settings):
     to save memory; the update stays the same."""
     valid_steps: int | None = Field(None, ge=1)
     """Updates between validations. By default a fifth of the budget or, without one, an epoch but at
-    least 100 updates; and never over 5000."""
+    least 100 updates; and never over 5000. A budget in minutes [spaces slow ones further](training.md#validation)."""
     patience: int | None = Field(None, ge=1)
     """Stop after this many validations without a better model. By default 5 without a budget, and never with one."""
     checkpoint_steps: int = Field(500, ge=1)

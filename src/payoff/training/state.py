@@ -17,6 +17,13 @@ class RunState:
 
     validated_step: int = -1
     validated_progress: float = 0.0
+    validated_seconds: float = 0.0
+    """The training time at the last validation."""
+    validation_seconds: float = 0.0
+    """How long that validation took."""
+    valid_pairs: int | None = None
+    """How many of the held-out pairs it validates on, if not all."""
+    validated_figures: dict[str, float] = field(default_factory=dict)
     validated_decoding: dict[str, Any] = field(default_factory=dict)
     start: dict[str, float] | None = None
     """The validation figures of the model that the run started from."""

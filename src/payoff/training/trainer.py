@@ -2,7 +2,6 @@
 
 import logging
 import math
-import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -13,8 +12,10 @@ from torch import Tensor
 
 from payoff.config import Config
 from payoff.data.batching import Batch, TrainingSet
+from payoff.data.holdout import FEWEST_HELD_OUT
 from payoff.devices import explaining_memory
 from payoff.errors import PayoffError
+from payoff.jit import Stopwatch
 from payoff.models.storage import WEIGHTS, Decoding, TrainedModel
 from payoff.models.tensor_files import TensorFile, tensors_of
 from payoff.objectives.base import Objective
@@ -24,13 +25,15 @@ from payoff.ops.dropout import dropout_scaled
 from payoff.ragged import Array
 from payoff.search.rules import RULES
 from payoff.training.folder import RunFolder
+from payoff.training.guard import Figures, collapse
 from payoff.training.interrupts import Interrupted, Interrupts
 from payoff.training.optimizer import Optimizer
 from payoff.training.ranks import Ranks
 from payoff.training.reporting import Reporter
+from payoff.training.resuming import mend_weights
 from payoff.training.schedule import Schedule
 from payoff.training.state import RunState
-from payoff.training.validation import Validator, collapse
+from payoff.training.validation import Validator
 
 log = logging.getLogger(__name__)
 
@@ -47,6 +50,8 @@ class Trainer:
     objective: Objective[Any, Any]
     validator: Validator
     ranks: Ranks
+    fits_validation: bool = False
+    """Whether it may validate on a part of the first corpus, to suit its budget."""
     state: RunState = field(default_factory=RunState)
 
     def __post_init__(self) -> None:
@@ -62,11 +67,26 @@ class Trainer:
         self.state = RunState(**checkpoint.header["state"])
         self.tally.sums, self.tally.examples = self.state.sums, self.state.examples
         self._plan_epoch()
+        self._rewind_log()
+        state = self.state
+        if state.batch >= len(self._batches):  # The corpus is read otherwise than when the run began.
+            state.epoch, state.batch = state.epoch + 1, 0
+            self._plan_epoch()
+        if state.collapse and state.validated_figures:  # The guard's limits may have changed.
+            state.stalls, state.halvings = state.stalls - 1, state.halvings - 1
+            self._judge(state.validated_figures)
+            self.save()
         self._publish()
+        if state.best and not self.ranks.by_leader(lambda: mend_weights(self.folder, state.best_step)):
+            log.warning(
+                "The best weights, of step %d, are lost or damaged. The last ones take their place.", state.best_step
+            )
+            state.best, state.validated_step = None, -1
+            self._validate()
 
     def run(self) -> RunState:
         state, settings = self.state, self.config.training
-        self.ranks.by_leader(lambda: self.folder.rewind_metrics(state.log_bytes))
+        self._rewind_log()
         with self.interrupts.caught(), self.reporter.opened(state.step):
             try:
                 if self.config.model.is_trained and state.start is None:
@@ -88,6 +108,9 @@ class Trainer:
                     log.warning("Stopped at step %d. The same command continues the run.", state.step)
                 raise
 
+    def _rewind_log(self) -> None:
+        self.state.log_bytes = self.ranks.by_leader(lambda: self.folder.rewind_metrics(self.state.log_bytes))
+
     def _plan_epoch(self) -> None:
         config = self.config
         size = (config.batch_sentences or config.batch_tokens or 1) * config.training.accumulate
@@ -100,7 +123,11 @@ class Trainer:
         return (Batch.of(self.data, ids, (self.config.seed, 0)) for ids in self._batches)
 
     def update(self) -> None:
-        state, task, started = self.state, self.objective.task, time.perf_counter()
+        with Stopwatch() as stopwatch:
+            self._update(stopwatch)
+
+    def _update(self, stopwatch: Stopwatch) -> None:
+        state, task = self.state, self.objective.task
         task.step, task.progress = state.step, self.schedule.progress(state)
         seed = self.config.seed, state.step, 1
         batch = Batch.of(self.data, self._batches[state.batch], seed)
@@ -128,9 +155,7 @@ class Trainer:
             if state.batch == len(self._batches):
                 state.epoch, state.batch = state.epoch + 1, 0
                 self._plan_epoch()
-            seconds, signals = zip(
-                *self.ranks.gather((time.perf_counter() - started, self.interrupts.pending)), strict=True
-            )
+            seconds, signals = zip(*self.ranks.gather((stopwatch.seconds, self.interrupts.pending)), strict=True)
             state.train_seconds += seconds[0]
             progress = self.schedule.progress(state)
             self.reporter.advance(state, progress)
@@ -167,24 +192,58 @@ class Trainer:
             )
 
     def _validate(self) -> None:
-        state, objective, own = self.state, self.objective, self.trained.decoding
-        rule, beams = (objective.rule, objective.beams) if state.step else (RULES[own.rule], (own.beam,))
-        figures, decoding = self.validator(self.trained, rule, beams)
+        state = self.state
+        is_first = self.fits_validation and not state.validated_decoding
+        figures, decoding, seconds = self._first_measure() if is_first else self._measure()
         with self.interrupts.deferred():
             progress = self.schedule.progress(state)
             self.reporter.record(state, progress, figures, self.tally.examples)
             state.validated_step, state.validated_progress = state.step, progress or 0
-            state.validated_decoding = decoding._asdict()
-            if state.step == 0:
-                state.start = figures
-            elif state.start and objective.searches:
-                state.collapse = collapse(state.start, figures)
-            if not state.collapse and (not state.best or self._improves(figures, state.best)):
-                state.best, state.best_step, state.stalls = figures, state.step, 0
-            else:
-                state.stalls, state.halvings = state.stalls + 1, state.halvings + 1
+            state.validated_seconds, state.validation_seconds = state.train_seconds, seconds
+            state.validated_figures, state.validated_decoding = figures, decoding._asdict()
+            self._judge(figures)
             self.save()
             self._publish()
+
+    def _measure(self) -> tuple[Figures, Decoding, float]:
+        """With the seconds that it took."""
+        state, objective, own = self.state, self.objective, self.trained.decoding
+        rule, beams = (objective.rule, objective.beams) if state.step else (RULES[own.rule], (own.beam,))
+        with Stopwatch() as stopwatch:
+            figures, decoding = self.validator(self.trained, rule, beams, state.valid_pairs)
+            return figures, decoding, self.ranks.gather(stopwatch.seconds)[0]
+
+    def _first_measure(self) -> tuple[Figures, Decoding, float]:
+        """It also settles how many of the held-out pairs the run can afford to validate on."""
+        state, schedule, held_out = self.state, self.schedule, len(self.validator.corpora[0])
+        width = self.objective.width if self.objective.searches else 1
+        candidates = width * sum(map(len, self._batches)) / len(self._batches)
+        affordable = 0 if schedule.minutes else schedule.affordable_pairs(candidates)
+        pairs = FEWEST_HELD_OUT
+        while True:
+            state.valid_pairs = pairs = int(min(max(affordable, pairs), held_out))
+            measured = self._measure()
+            affordable = pairs * schedule.affordable_seconds() / max(measured[2], 1e-3)
+            if pairs == held_out or not schedule.minutes or affordable < 2 * pairs:
+                break
+        if pairs < held_out:
+            log.info(
+                "Validating on %d of the %d held-out pairs, to suit the budget. data.holdout fixes the number.",
+                pairs,
+                held_out,
+            )
+        return measured
+
+    def _judge(self, figures: Figures) -> None:
+        state = self.state
+        if state.step == 0:
+            state.start = figures
+        elif state.start and self.objective.searches:
+            state.collapse = collapse(state.start, figures, self.config.guard)
+        if not state.collapse and (not state.best or self._improves(figures, state.best)):
+            state.best, state.best_step, state.stalls = figures, state.step, 0
+        else:
+            state.stalls, state.halvings = state.stalls + 1, state.halvings + 1
 
     def _improves(self, figures: dict[str, float], best: dict[str, float]) -> bool:
         # An early model may score 0 for a while; perplexity then tells whether it is learning.
@@ -199,8 +258,10 @@ class Trainer:
         self.trained.decoding = Decoding(**state.validated_decoding)
         if not self.ranks.leads:
             return
-        if state.best_step == state.step:
-            self.trained.save_weights(self.folder.model / WEIGHTS)
+        best = self.folder.model / WEIGHTS
+        # Its bytes identify the model to the runs that start from it, so they are not written anew without need.
+        if state.best_step == state.step and not self.trained.is_saved_at(best):
+            self.trained.save_weights(best)
         if state.step:
             self.folder.write_snapshot(self.trained, state.step, self.config.training.snapshots)
 

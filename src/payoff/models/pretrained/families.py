@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from payoff.errors import PayoffError
-from payoff.languages import Langs, english_name, pick_language, same_language
+from payoff.languages import Langs, covers, english_name, pick_language, same_language
 from payoff.models.pretrained.settings import Frame
 
 _TAG_PATTERNS = (r"[a-z]{3}_[A-Z][a-z]{3}", r"[a-z]{2}_[A-Z]{2}", r"__([a-z]{2,3})__")  # NLLB, mBART, M2M100
@@ -78,7 +78,7 @@ def _is_one_language(code: str | None) -> bool:
 def _marian_prefix(name: str, tokenizer: Any, langs: Langs) -> str | None:
     tags = _marian_tags(tokenizer)
     sides = [(tokenizer.source_lang, langs.source)] + ([] if tags else [(tokenizer.target_lang, langs.target)])
-    if any(_is_one_language(own) and not same_language(own, asked) for own, asked in sides):
+    if any(_is_one_language(own) and not covers(own, asked) for own, asked in sides):
         raise PayoffError(f"{name} translates {tokenizer.source_lang}-{tokenizer.target_lang}, not {langs}.")
     return f">>{pick_language(langs.target, tags, name)}<< " if tags else None
 
@@ -95,8 +95,11 @@ def frame_of(name: str, tokenizer: Any, library: Any, prefix: str | None) -> Fra
     source = tokenizer((prefix or "") + _PROBE).input_ids, tokenizer(_PROBE, add_special_tokens=False).input_ids
     target = (tokenizer(text_target=_PROBE, add_special_tokens=special).input_ids for special in (True, False))
     (before_source, after_source), (before_target, after_target) = around(*source), around(*target)
-    if len(after_target) > 1:  # The first mBART ends a target with its tag, and starts the decoder with that too.
-        prompt = after_target[-1:]
+    # The first mBART ends a target with its tag, and starts the decoder with that alone. NLLB's legacy tokenizer puts
+    # the tag there too, but its model reads the start token first, as ever.
+    final_tag = after_target[1:]
+    if final_tag and not getattr(tokenizer, "legacy_behaviour", False):
+        prompt = final_tag[-1:]
     else:
         generation = library.generation_config
         starts = [
@@ -107,5 +110,5 @@ def frame_of(name: str, tokenizer: Any, library: Any, prefix: str | None) -> Fra
         start = next((token for token in starts if token is not None), None)
         if start is None:
             raise PayoffError(f"{name} has no decoder_start_token_id in its configuration.")
-        prompt = [start, *(token for token in before_target if token != start)]
+        prompt = [start, *(token for token in (*before_target, *final_tag) if token != start)]
     return Frame(before_source=before_source, after_source=after_source, prompt=prompt)

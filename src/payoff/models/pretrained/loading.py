@@ -1,6 +1,7 @@
 """Opening a model of the transformers library, by its hub name or its folder. No code of the model's is run."""
 
 import json
+import logging
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -23,6 +24,8 @@ from payoff.ragged import Ragged
 from payoff.symbols import EOS, FIRST_ORDINARY
 from payoff.text.library import LibraryTokenizer
 
+log = logging.getLogger(__name__)
+
 _LONGEST_SOURCE = 160
 _UNRECORDED = (
     "auto_map",
@@ -32,6 +35,7 @@ _UNRECORDED = (
     "transformers_version",
 )
 _PROBES = "a house by the old road", "a man"
+_BYTES_PROBE = "the house, дом, 房子"
 
 
 def load_pretrained(name: str, asked_langs: str | None, prefix: str | None) -> TrainedModel:
@@ -55,9 +59,23 @@ def load_pretrained(name: str, asked_langs: str | None, prefix: str | None) -> T
         )
     if report["missing_keys"]:
         raise PayoffError(f"{name} lacks some of its weights, such as {min(report['missing_keys'])}.")
+    _tie_as_configured(name, library, values)
+    if prefix or getattr(tokenizer, "tgt_lang", None):
+        tags = f"the prefix {prefix!r}" if prefix else f"the tags {tokenizer.src_lang} and {tokenizer.tgt_lang}"
+        log.info("%s translates %s with %s", name, langs, tags)
 
     with quietly(f"payoff can't run {name}, a {config.model_type} model"):
         return _adopted(name, library.eval(), tokenizer, langs, prefix)
+
+
+def _tie_as_configured(name: str, library: Any, written_config: dict[str, Any]) -> None:
+    """Some OPUS-MT files hold an untrained output layer, which the library prefers to the tied one."""
+    # The library calls every T5 tied, and lets the checkpoint decide.
+    if "t5" not in library.config.model_type and written_config.get("tie_word_embeddings", True):
+        before = len(list(library.parameters()))
+        library.tie_weights()
+        if len(list(library.parameters())) < before:
+            log.warning("%s holds weights that its configuration ties to its embeddings. They are ignored.", name)
 
 
 def _adopted(name: str, library: Any, tokenizer: Any, langs: Langs, prefix: str | None) -> TrainedModel:
@@ -70,7 +88,10 @@ def _adopted(name: str, library: Any, tokenizer: Any, langs: Langs, prefix: str 
     dropout = next((architecture.config[key] for key in DROPOUT_KEYS if key in architecture.config), 0.0)
     settings = PretrainedSettings(prefix=prefix, dropout=dropout, library=architecture)
     # The length limit, three times the source's, must fit a table of positions.
-    longest = min(_LONGEST_SOURCE, (getattr(config, "max_position_embeddings", None) or 10**6) // 3 - 5)
+    longest = min(
+        _LONGEST_SOURCE * settings.tokens_a_subword,
+        (getattr(config, "max_position_embeddings", None) or 10**6) // 3 - 5,
+    )
     blueprint = Blueprint(settings, own_tokenizer, langs, longest)
     model = blueprint.build().eval()
     assert isinstance(model, Pretrained)
@@ -115,6 +136,7 @@ def _architecture(name: str, library: Any, tokenizer: Any, prefix: str | None) -
         frame=frame_of(name, tokenizer, library, prefix),
         end=int(ends[0]),
         pad=tokenizer.pad_token_id,
+        reads_bytes=len(tokenizer(_BYTES_PROBE, add_special_tokens=False).input_ids) == len(_BYTES_PROBE.encode()),
     )
 
 

@@ -9,6 +9,7 @@ from payoff.models.base import Model, ModelSettings
 from payoff.settings import Settings
 
 T5_TYPES = ("t5", "mt5")
+_BYTES_A_SUBWORD = 6
 
 
 class Frame(Settings):
@@ -34,6 +35,8 @@ class Architecture(Settings):
     frame: Frame
     end: int
     pad: int | None
+    reads_bytes: bool = False
+    """Its tokens are bytes, as ByT5's are."""
 
 
 class PretrainedSettings(ModelSettings):
@@ -44,10 +47,15 @@ class PretrainedSettings(ModelSettings):
     """By default the model's own."""
     library: Architecture
 
+    @property
+    def tokens_a_subword(self) -> int:
+        return _BYTES_A_SUBWORD if self.library.reads_bytes else 1
+
     def for_users(self) -> dict[str, Any]:
         return self.model_dump(exclude={"library"})
 
-    def tuning_defaults(self, adapted: bool) -> dict[str, Any]:
+    @classmethod
+    def tuning_defaults(cls, adapted: bool) -> dict[str, Any]:
         # The eigenbases of SOAP take too much time and memory at these sizes.
         return (
             {"learning_rate": 4e-4, "optimizer": "adam"}

@@ -1,5 +1,6 @@
-"""Which of a table's columns hold the source and the target."""
+"""The source and target columns that a table's headings, or the user, name."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -10,10 +11,7 @@ from payoff.languages import Langs
 
 _KEYS = "data.source_column", "data.target_column"
 HOW_TO_NAME = f"Name the columns with --set {_KEYS[0]}=... --set {_KEYS[1]}=... (a name, or a number from 1)."
-
-
-def chosen_columns(settings: DataSettings) -> tuple[int | str | None, int | str | None]:
-    return settings.source_column, settings.target_column
+_QUALIFIER = re.compile(r"[-_][A-Z]\w{1,3}$|\(.*")  # as in de-AT and German (Austria)
 
 
 def matching_columns(labels: Sequence[str], langs: Langs, settings: DataSettings) -> list[list[int]]:
@@ -22,15 +20,17 @@ def matching_columns(labels: Sequence[str], langs: Langs, settings: DataSettings
         [place for place, label in enumerate(labels) if normal_label(label) == normal_label(choice)]
         if isinstance(choice, str)
         else closest_labels(labels, langs, side)
-        for side, choice in enumerate(chosen_columns(settings))
+        for side, choice in enumerate(settings.columns)
     ]
 
 
-def find_columns(path: Path, labels: Sequence[str], langs: Langs, settings: DataSettings) -> tuple[int, int | None]:
-    """The places of the source and the target among these labels. There may be no target."""
+def columns_by_heading(
+    path: Path, labels: Sequence[str], langs: Langs, settings: DataSettings
+) -> tuple[int, int | None]:
+    """The places of the source and the target. There may be no target."""
     matches = matching_columns(labels, langs, settings)
     listed = ", ".join(label[:40] for label in labels[:20] if label)
-    for side, choice in enumerate(chosen_columns(settings)):
+    for side, choice in enumerate(settings.columns):
         if isinstance(choice, int):
             matches[side] = [choice - 1] if choice <= len(labels) else []
         if choice is not None and not matches[side]:
@@ -40,8 +40,8 @@ def find_columns(path: Path, labels: Sequence[str], langs: Langs, settings: Data
     sources, targets = matches
     if sources and sources == targets:
         raise PayoffError(f"{path}: the source and the target are the same column. {HOW_TO_NAME}")
-    has_other_language = any(names_a_language(label) for at, label in enumerate(labels) if at not in sources)
-    if not sources or (not targets and has_other_language):
+    unqualified = (_QUALIFIER.sub("", label) for at, label in enumerate(labels) if at not in sources)
+    if not sources or (not targets and any(map(names_a_language, unqualified))):
         missing = langs.target if sources else langs.source
         raise PayoffError(f"{path} has no column for {missing}. Its columns are: {listed}. {HOW_TO_NAME}")
     return sources[0], targets[0] if targets else None
