@@ -123,3 +123,9 @@ def test_a_runs_filled_in_defaults_are_not_taken_for_choices(first, then, runs, 
     first = first | {"langs": "de-en"}
     (tmp_path / "config.yaml").write_text(yaml.safe_dump(complete(None, first)))
     assert complete(tmp_path / "config.yaml", then) == complete(None, first | then)
+
+
+def test_segmented_text_keeps_every_piece_unless_a_size_is_given():
+    config = load_config(None, {"langs": "de-en", "tokenizer": "segmented"})
+    assert config.completed(None).vocab_size >= 100_000
+    assert config.model_copy(update={"vocab_size": 500}).completed(None).vocab_size == 500

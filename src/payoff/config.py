@@ -23,6 +23,8 @@ from payoff.training.settings import TrainingSettings
 DEFAULT_MODEL, DEFAULT_OBJECTIVE = "transformer-small", "ce"
 _FINE_TUNING = {"batch_tokens": 2000, "learning_rate": 3e-4}
 _LORA_RATE_FACTOR = 4
+EVERY_PIECE = 250_000
+"""The bound for segmented text, whose pieces can't be spelt in others."""
 
 
 class WeightedCorpus(Settings):
@@ -104,7 +106,7 @@ class Config(Settings):
     seed: int = Field(1, ge=0, lt=2**32)
     """Seeds the weights, the batches, dropout and sampling."""
     vocab_size: int | None = Field(None, ge=1)
-    """An upper bound on the vocabulary; by default the preset's."""
+    """An upper bound on the vocabulary; by default the preset's, or 250,000 for `segmented` text."""
     batch_tokens: int | None = Field(None, ge=1)
     """Target tokens a batch; by default the preset's."""
     batch_sentences: int | None = Field(None, ge=1)
@@ -183,7 +185,7 @@ class Config(Settings):
         training = {"optimizer": "soap", "learning_rate": rate, **own.get("training", {})}
         return {
             "select_by": reward if kind.searches else "bleu",
-            "vocab_size": own.get("vocab_size"),
+            "vocab_size": EVERY_PIECE if self.tokenizer.name == "segmented" else own.get("vocab_size"),
             "batch_tokens": None if "batch_sentences" in own else own["batch_tokens"],
             "batch_sentences": own.get("batch_sentences"),
             "training": training | architecture.tuning_defaults(is_adapted),

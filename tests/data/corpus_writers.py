@@ -3,6 +3,7 @@
 import csv
 import gzip
 import json
+import unicodedata
 import zipfile
 import zlib
 from compression import zstd
@@ -19,7 +20,7 @@ PAIRS = [
     ("Äpfel & Birnen; 3,5 kg <frisch>", "Apples & pears; 3.5 kg <fresh>"),
     ('"Das ist gut.', '"That is good.'),
     ("null", "NaN"),
-    ("Wo ist die Tür?", "Where is the door?"),
+    ("Wo ist die Tür?", "Where is the café's door?"),
 ]
 
 
@@ -135,6 +136,9 @@ def segments(folder, pairs, names, spell):
 WRITERS = {
     "prefix": prefix,
     "prefix from Windows": lambda folder, pairs: prefix(folder, pairs, end=" \r\n", encoding="utf-8-sig"),
+    "decomposed targets": lambda folder, pairs: prefix(
+        folder, [(de, unicodedata.normalize("NFD", en)) for de, en in pairs]
+    ),
     "compressed prefix": compressed_prefix,
     "tsv": lambda folder, pairs: tsv(folder / "c.tsv", pairs),
     "tsv with a title": lambda folder, pairs: tsv(folder / "c.txt", [["My corpus"], [], *pairs, ["", ""]]),

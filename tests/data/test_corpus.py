@@ -115,7 +115,7 @@ FAULTS = [
     ("c.csv", "Hund,dog\nDeutsch,English\nKatze,cat\n", "line 2: can't tell whether this is the header.*data.header=2"),
     ("c.csv", "en,de-CH,de-AT\na,b,c\n", "several columns for de"),
     ("c.csv", "one; two\nthree\nfour\n", "not pairs"),
-    ("c.tsv", "", "not pairs"),
+    ("c.csv", "", "is empty"),
     ("c.json", '{"a": "b"}', "which columns.*Its columns are: 1 .a."),
     ("c.json", '[{"de": "a", "en": "b"}', "never closed"),
     ("c.json", '{"de": ["a"], "en": "b"}', "record 1: 'de' is not text"),

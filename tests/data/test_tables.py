@@ -119,6 +119,11 @@ def test_sentences_in_a_csv_are_not_cut_at_their_commas(tmp_path):
         read(write(tmp_path / "c.csv", "\n".join(de for de, _ in ROWS)))
 
 
+def test_a_line_break_in_a_cell_shows_a_tsv_to_be_a_spreadsheets(tmp_path):
+    rows = [(de.replace(" ", "\n", 1), en) for de, en in ROWS]
+    assert read(table(tmp_path / "c.tsv", rows, delimiter="\t")) == ROWS
+
+
 def test_only_targets_keep_their_typographic_spaces(tmp_path):
     pair = ("Prix\u00a0: 5\u202f€", "Preis:\u00a05\u202f€")
     for name in (prefix(tmp_path, [pair]), tsv(tmp_path / "c.tsv", [DE_EN, pair])):
@@ -146,6 +151,8 @@ def test_sides_in_the_wrong_language_are_refused(tmp_path):
     with pytest.raises(PayoffError, match="de side of .* is in French, not German"):
         accounted(name)
     assert len(accounted(name, check_languages=False)[0]) == 4
+    with pytest.raises(PayoffError, match="de side of .* is in English"):
+        accounted(write(tmp_path / "sources.txt", "\n".join(en for _, en in ROWS)))
 
 
 @pytest.mark.parametrize(("lost", "side", "match"), [(1, 1, r"target n - 1"), (3, 0, r"target n \+ 3")])

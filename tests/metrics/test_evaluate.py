@@ -1,5 +1,6 @@
 import json
 import random
+import unicodedata
 
 import pytest
 import typer
@@ -137,14 +138,24 @@ def test_a_language_without_spaces_gets_its_tokenizer_told_or_not(language, text
         assert 50 < near.score < 100 and 0 < ter.score < 50
 
 
-def test_text_that_cannot_match_is_pointed_out(write, command):
+def test_tokenised_output_is_pointed_out(write, command):
     write("composed", "caf\u00e9.\n")
-    write("decomposed", "cafe\u0301.\n")
     write("tokenised", "caf\u00e9 .\n")
-    assert "decomposed has decomposed accents" in command("evaluate", "decomposed", "-r", "composed").err
     assert "tokenised looks tokenised" in command("evaluate", "tokenised", "-r", "composed").err
-    assert not command("evaluate", "decomposed", "-r", "decomposed").err
+    assert not command("evaluate", "composed", "-r", "composed").err
     assert not command("evaluate", "tokenised", "-r", "tokenised", "-m", "bleu(tokenize=none)").err
+
+
+def test_accents_match_however_the_files_spell_them():
+    composed, decomposed = (unicodedata.normalize(form, "Él bebió más café aquí.") for form in ("NFC", "NFD"))
+    for output, reference in ((composed, decomposed), (decomposed, composed)):
+        assert evaluate({"system": [output]}, [reference])[0].score == pytest.approx(100)
+
+
+def test_a_handful_of_sentences_is_never_significant():
+    references = [f"the {animal} sat on the mat" for animal in ("cat", "dog", "rat")]
+    _, better = evaluate({"poor": ["a mat"] * 3, "perfect": references}, references)
+    assert better.p_value == 1 / 8
 
 
 def score_of(command, *arguments):

@@ -240,3 +240,8 @@ def test_a_reward_is_known_by_the_files_that_it_is_given(spec, write):
         write("terms.csv", terms)
         versions.append(create_metric(spec).inputs)
     assert versions[0] == versions[1] != versions[2]
+
+
+def test_a_mix_may_begin_with_a_file(write):
+    write("one.py", "def reward(hypotheses): return [1] * len(hypotheses)")
+    assert create_metric("one.py:reward + 2*chrf").rewards(Segments(["a"], [["a"]])).tolist() == [3]

@@ -12,7 +12,7 @@ from payoff.errors import PayoffError
 if TYPE_CHECKING:
     from payoff.metrics import Result
 
-_SIGNIFICANCE_LEVEL = 0.05
+_SIGNIFICANCE_LEVEL = 0.025  # The test is one-sided, and a system may differ in either direction.
 
 
 def evaluate(
@@ -45,7 +45,6 @@ def evaluate(
     from payoff import metrics
     from payoff.cli.evaluation_inputs import read_test_set
     from payoff.languages import Langs
-    from payoff.metrics.words import letters_by_script
     from payoff.progress import activity
 
     if not systems and sys.stdin.isatty():
@@ -65,9 +64,6 @@ def evaluate(
             seed=seed,
             columns=test.columns,
         )
-    letters = letters_by_script(test.references[0] if test.references else [])
-    if not langs and 3 * letters["HANGUL"] > letters.total() and any("tok:13a" in own.signature for own in results):
-        typer.echo("The references look Korean. Give --langs, so that their words are split as is usual.", err=True)
     if as_json:
         typer.echo(json.dumps([result.as_dict() for result in results], indent=2, ensure_ascii=False))
     else:
@@ -98,5 +94,6 @@ def results_table(results: list["Result"]) -> str:
     if results[0].confidence_interval:
         lines.append("Brackets hold 95% confidence intervals.")
     if results[-1].p_value is not None:
-        lines.append(f"* differs from {results[0].system} at p < {_SIGNIFICANCE_LEVEL} (paired bootstrap).")
+        test = f"paired bootstrap, one-sided p < {_SIGNIFICANCE_LEVEL}"
+        lines.append(f"* differs from {results[0].system} at the 5% level ({test}).")
     return "\n".join(lines + [f"{each.metric}: {each.signature}" for each in baseline])

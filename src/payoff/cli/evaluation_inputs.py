@@ -1,7 +1,6 @@
 """The files of `payoff evaluate`, read and checked against each other."""
 
 import logging
-import unicodedata
 from collections import Counter
 from itertools import compress
 from typing import Any, NamedTuple
@@ -53,7 +52,6 @@ def read_test_set(
         if opened.has_targets:
             sets.insert(0, (corpus, [pair.target or "" for pair in pairs]))
     _check_line_counts([*sets, *([(source, sources)] if source and sources is not None else []), *outputs.items()])
-    _warn_of_mixed_accents(dict(sets) | outputs)
     named = dict(zip(_distinct_names(systems), (outputs[path] for path in systems), strict=True))
     test = TestSet(named, [texts for _, texts in sets], sources, columns)
     # In a plain file, a blank line is an empty reference, as it is to sacreBLEU.
@@ -73,16 +71,6 @@ def _check_line_counts(texts: list[tuple[str, list[str]]]) -> None:
     for path, count in others:
         if count != expected:
             raise PayoffError(f"The line counts differ: {path} has {count} lines, but {first} has {expected}.")
-
-
-def _warn_of_mixed_accents(texts: dict[str, list[str]]) -> None:
-    """Normalising the text would be kinder, but the scores would no longer be sacreBLEU's."""
-    wholes = {path: "\n".join(lines) for path, lines in texts.items()}
-    composed = {path for path, text in wholes.items() if not unicodedata.is_normalized("NFD", text)}
-    for path, text in wholes.items():
-        if composed and path not in composed and not unicodedata.is_normalized("NFC", text):
-            message = "%s has decomposed accents (NFD), which won't match those of %s. Convert it to NFC."
-            log.warning(message, path, min(composed))
 
 
 def _distinct_names(paths: list[str]) -> list[str]:

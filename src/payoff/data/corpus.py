@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
+from payoff.accents import composed, is_decomposed
 from payoff.data.aligned import find_side, open_aligned, side_pattern
 from payoff.data.alignment import in_step
 from payoff.data.identification import require_languages
@@ -22,7 +23,7 @@ from payoff.data.xliff import open_xliff
 from payoff.errors import PayoffError
 from payoff.languages import Langs
 
-_IDENTIFIED_PAIRS = 200
+_FIRST_PAIRS = 200
 
 
 def _open_archive(path: Path, langs: Langs, settings: DataSettings) -> Reader:
@@ -70,17 +71,17 @@ class Corpus:
     def verified(self, account: Account) -> Iterator[Pair]:
         """The pairs, for training or measuring: the first whole pass refuses sides that don't belong together."""
         pairs = self.reader.read(account)
-        if self.has_targets and not self._is_verified:
+        if not self._is_verified:
             self.require_languages()
-            pairs = in_step(self.name, pairs) if self.settings.check_alignment else pairs
+            pairs = in_step(self.name, pairs) if self.has_targets and self.settings.check_alignment else pairs
         yield from pairs
         self._is_verified = True
 
     def require_languages(self) -> None:
-        if not (self.has_targets and self.settings.check_languages):
-            return
-        first = list(islice((pair for pair in self if not pair.is_empty), _IDENTIFIED_PAIRS))
-        require_languages(self.name, [own.source for own in first], [own.target or "" for own in first], self.langs)
+        if self.settings.check_languages:
+            first = list(islice((pair for pair in self if pair.source), _FIRST_PAIRS))
+            targets = [pair.target for pair in first if pair.target]
+            require_languages(self.name, [pair.source for pair in first], targets, self.langs)
 
 
 def fingerprint_of(pairs: Iterable[Pair]) -> str:
@@ -94,8 +95,21 @@ def open_corpus(name: str, langs: Langs, settings: DataSettings) -> Corpus:
     """`name` is a prefix, a file or a public name."""
     files = corpus_files(name, langs)
     if files == [Path(name).expanduser()]:
-        return Corpus(name, FORMATS[format_suffix(name)](files[0], langs, settings), langs, settings)
-    return Corpus(name, open_aligned(files, settings.encoding), langs, settings)
+        reader = FORMATS[format_suffix(name)](files[0], langs, settings)
+    else:
+        reader = open_aligned(files, settings.encoding)
+    return Corpus(name, _with_composed_targets(reader), langs, settings)
+
+
+def _with_composed_targets(reader: Reader) -> Reader:
+    """Targets that are decomposed throughout would match neither other corpora nor what a model writes."""
+    if not is_decomposed([pair.target or "" for pair in islice(reader.read(Account()), _FIRST_PAIRS)]):
+        return reader
+
+    def read(account: Account) -> Iterator[Pair]:
+        return (pair._replace(target=composed(pair.target or "")) for pair in reader.read(account))
+
+    return Reader(read).noting("the targets' decomposed accents as composed ones")
 
 
 def corpus_files(name: str, langs: Langs) -> list[Path]:

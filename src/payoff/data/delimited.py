@@ -92,10 +92,11 @@ def usual_width(rows: list[Row]) -> tuple[int, int]:
 def has_spreadsheet_quotes(path: Path, encoding: str) -> bool:
     """Whether a TSV's quotes were added by a program that saved it as it would a CSV.
 
-    That takes every cell with a quote to be enclosed in quotes, and either doubled quotes within one,
-    or all cells enclosed. Ordinary text settles it at its first quotation.
+    That takes every cell with a quote to be enclosed in quotes, and either doubled quotes or a line
+    break within one, or all cells enclosed.
+    Ordinary text settles it at its first quotation.
     """
-    doubled, all_enclosed = False, True
+    needed, all_enclosed = False, True
     lines = read_lines(path, encoding)
     for row in lines:
         if '"' not in row:
@@ -106,6 +107,11 @@ def has_spreadsheet_quotes(path: Path, encoding: str) -> bool:
                 row += "\n" + next(lines, "")
         if not _QUOTED_ROW.fullmatch(row):
             return False
-        doubled = doubled or any('""' in cell[1:-1] for cell in _QUOTED_CELL.findall(row))
+        needed = needed or any(map(_needs_quotes, _QUOTED_CELL.findall(row)))
         all_enclosed = all_enclosed and _QUOTED_CELL.sub("", row).isspace()
-    return doubled or all_enclosed
+    return needed or all_enclosed
+
+
+def _needs_quotes(quoted_cell: str) -> bool:
+    """With a tab in it too, a line break more likely parts two rows of which one opens a quotation."""
+    return '""' in quoted_cell[1:-1] or ("\n" in quoted_cell and "\t" not in quoted_cell)

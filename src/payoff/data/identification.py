@@ -54,8 +54,6 @@ def are_swapped(sources: Sequence[str], targets: Sequence[str], langs: Langs) ->
 
 def require_languages(name: object, sources: Sequence[str], targets: Sequence[str], langs: Langs) -> None:
     """Refuses sides that are swapped, or of which one is plainly in another language."""
-    if not (sources and targets):
-        return
     way_round = "If the corpus is right as it is, add --set data.check_languages=false."
     if are_swapped(sources, targets, langs):
         source, target = map(english_name, langs)

@@ -1,13 +1,13 @@
 """A compact record of pairs, for asking later whether a model has trained on one."""
 
 import hashlib
-import unicodedata
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
+from payoff.accents import composed
 from payoff.blocks import in_blocks
 from payoff.data.pair import Pair
 from payoff.ragged import Array
@@ -18,8 +18,8 @@ _BLOCK_PAIRS, _BLOCK_CHARACTERS = 20_000, 4_000_000
 
 def _hashes(texts: list[str]) -> Array:
     """40 bits for each cleaned text, whatever its case and spacing. Stored models depend on this never changing."""
-    whole = unicodedata.normalize("NFC", "\n".join(texts)).lower().replace(" ", "").replace("\u00a0", "")
-    lines = whole.encode(errors="replace").split(b"\n")[: len(texts)]
+    whole = b"\n".join([composed(text).lower().encode() for text in texts])
+    lines = whole.translate(None, b" ").replace("\u00a0".encode(), b"").split(b"\n")[: len(texts)]
     checksums, lengths = (np.fromiter(map(of, lines), np.uint64, len(lines)) for of in (zlib.crc32, len))
     return lengths % 256 << 32 | checksums
 

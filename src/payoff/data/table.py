@@ -37,7 +37,8 @@ def open_table(path: Path, langs: Langs, settings: DataSettings) -> Reader:
 def open_rows(
     path: Path, rows: Callable[[], Iterator[Row]], sample: list[Row], langs: Langs, settings: DataSettings
 ) -> Reader:
-    sample = without_preamble(sample)
+    if not (sample := without_preamble(sample)):
+        raise PayoffError(f"{path} is empty.")
     header = find_header(path, sample, langs, settings)
     body = [row for row in sample if row.line > header.line] if header else below_titles(sample)
     if not header and 2 * sum(len(row.cells) > 1 for row in body) <= len(body):
@@ -90,7 +91,7 @@ def _is_prose(file: DelimitedFile, sample: list[Row], langs: Langs, settings: Da
         return False
     parted = [row.cells for row in sample if len(row.cells) > 1]
     if file.separator == "\t":
-        return bool(sample) and 10 * len(parted) <= len(sample)
+        return 10 * len(parted) <= len(sample)
     if 2 * len(parted) <= len(sample):
         return True
     columns = [Sample([cells[at] for cells in parted if at < len(cells)]) for at in range(usual_width(sample)[0])]

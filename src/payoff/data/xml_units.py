@@ -106,7 +106,7 @@ def _explained(message: str) -> str:
             "the text is not in the file's encoding. Save it as UTF-8, or name its encoding in the first "
             'line, as in <?xml version="1.0" encoding="windows-1252"?>.'
         )
-    return f"the file is not well-formed XML: {message.strip()}."
+    return f"the file is not well-formed XML: {' '.join(message.split())}."
 
 
 def _discard_up_to(unit: Element) -> None:

@@ -5,14 +5,16 @@ import re
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass, replace
+from itertools import zip_longest
 from typing import Any
 
+from payoff.accents import composed, is_decomposed
 from payoff.errors import PayoffError
 from payoff.metrics.base import Metric
 from payoff.metrics.bootstrap import confidence_interval, p_value, resampled_sums
 from payoff.metrics.segments import Segments, is_text_list
 from payoff.metrics.spec import MetricSpec, create_metric
-from payoff.metrics.words import unspaced_language_of
+from payoff.metrics.words import language_by_script
 
 log = logging.getLogger(__name__)
 
@@ -70,6 +72,20 @@ def _test_sets(
     return {name: Segments(texts, by_segment, sources, columns) for name, texts in systems.items()}
 
 
+def _with_matching_accents(test_sets: dict[str, Segments]) -> dict[str, Segments]:
+    """Text is otherwise left as it is, so that the scores are sacreBLEU's."""
+    references = next(iter(test_sets.values())).references or []
+    texts = [*(own.hypotheses for own in test_sets.values()), *(references and zip_longest(*references, fillvalue=""))]
+    if not references or not any(map(is_decomposed, texts)) or is_decomposed([text for own in texts for text in own]):
+        return test_sets
+    log.warning("Some of the texts have decomposed accents (NFD) and others don't, so all are scored as composed.")
+    references = [list(map(composed, own)) for own in references]
+    return {
+        name: replace(own, hypotheses=list(map(composed, own.hypotheses)), references=references)
+        for name, own in test_sets.items()
+    }
+
+
 def _warn_of_tokenised_text(test_sets: dict[str, Segments]) -> None:
     for name, segments in test_sets.items():
         if 2 * sum(_TOKENISED.search(text) is not None for text in segments.hypotheses) > len(segments):
@@ -95,11 +111,15 @@ def _compare(metric: Metric, test_sets: dict[str, Segments], resamples: int, see
     if not resamples:
         return results
     resampled = [metric.aggregate(sums) for sums in resampled_sums(statistics, resamples, seed)]
+    # If k sentences differ, a coin gives them all to one system once in 2^k times. The bootstrap can't see that.
+    least_p = [0.5 ** int((table != statistics[0]).any(axis=1).sum()) for table in statistics]
     return [
         replace(
             result,
             confidence_interval=confidence_interval(scores),
-            p_value=p_value(scores - resampled[0], result.score - results[0].score) if index else None,
+            p_value=max(p_value(scores - resampled[0], result.score - results[0].score), least_p[index])
+            if index
+            else None,
         )
         for index, (result, scores) in enumerate(zip(results, resampled, strict=True))
     ]
@@ -123,8 +143,9 @@ def evaluate(
     if resamples < 0 or seed < 0:
         raise PayoffError("The number of resamples and the seed can't be negative.")
     test_sets = _test_sets(systems, references, sources, {name: list(own) for name, own in (columns or {}).items()})
+    test_sets = _with_matching_accents(test_sets)
     first = next(iter(test_sets.values()))
-    language = language or unspaced_language_of([texts[0] for texts in first.references or []])
+    language = language or language_by_script([texts[0] for texts in first.references or []])
     specs = metrics if isinstance(metrics, Sequence) and not isinstance(metrics, str) else [metrics]
     with ExitStack() as stack:
         created = []

@@ -81,7 +81,8 @@ def _from_text(text: str, language: str | None) -> Metric:
     if len(text) > _LONGEST:
         raise PayoffError(f"The metric '{text[:40]}…' has {len(text):,} characters; the limit is {_LONGEST:,}.")
     # A path may hold the signs that a mix is written with.
-    if os.path.isfile(text.rpartition(":")[0]):
+    path, _, function = text.rpartition(":")
+    if os.path.isfile(path) and re.fullmatch(rf"\w+{_OPTIONS}", function):
         return _single(text, language)
     terms = _scan(_TERM, text)
     if not terms:

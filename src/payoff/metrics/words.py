@@ -24,6 +24,7 @@ _LANGUAGES_BY_LETTER = {
     "CJK": "zh",
     "HIRAGANA": "ja",
     "KATAKANA": "ja",
+    "HANGUL": "ko",
     "THAI": "th",
     "LAO": "lo",
     "KHMER": "km",
@@ -44,13 +45,11 @@ def default_tokenizer(language: str | None) -> str:
     return _SCRIPT_TOKENIZERS.get(script_of(language) or "", "char" if is_unspaced(language) else "13a")
 
 
-def letters_by_script(texts: Sequence[str]) -> Counter[str]:
-    return Counter(unicodedata.name(own, "?").split()[0] for own in "".join(texts[:100])[:5000] if own.isalpha())
-
-
-def unspaced_language_of(texts: Sequence[str]) -> str | None:
-    """The language of texts that are mostly in a script without spaces, for want of a language from the user."""
-    letters, languages = letters_by_script(texts), Counter[str]()
+def language_by_script(texts: Sequence[str]) -> str | None:
+    """For want of a language from the user: that of texts which are mostly in a script with a tokenizer of its own."""
+    sample = "".join(texts[:100])[:5000]
+    letters = Counter(unicodedata.name(own, "?").split()[0] for own in sample if own.isalpha())
+    languages: Counter[str] = Counter()
     for script, language in _LANGUAGES_BY_LETTER.items():
         languages[language] += letters[script]
     if 3 * languages.total() <= letters.total():

@@ -10,12 +10,12 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from payoff.accents import composed
 from payoff.atomic import replacing
 from payoff.errors import PayoffError
 from payoff.languages import Langs
 from payoff.ragged import Array, Ragged, offsets_of
 from payoff.symbols import FIRST_ORDINARY
-from payoff.text.lines import composed
 from payoff.text.settings import TokenizerSettings
 
 MANIFEST = "tokenization.json"

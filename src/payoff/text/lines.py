@@ -1,7 +1,6 @@
-"""The forms that a line takes on its way into a model and out of it."""
+"""The form that a line takes on its way into a model and out of it."""
 
 import re
-import unicodedata
 
 _GAPS = re.compile(r"[\x00-\x20\x7f\x85\u2028\u2029]+")
 
@@ -11,8 +10,3 @@ def one_line(text: str) -> str:
     if "  " in text or not text.isprintable():
         text = _GAPS.sub(" ", text)
     return text.strip(" ")
-
-
-def composed(source: str) -> str:
-    """One spelling for sources that Unicode holds to be the same text, such as ä and a with a combining mark."""
-    return unicodedata.normalize("NFC", source)

@@ -3,11 +3,11 @@
 import json
 from pathlib import Path
 
+from payoff.accents import composed
 from payoff.errors import PayoffError
 from payoff.languages import Langs
 from payoff.text.base import FORMAT_VERSION, MANIFEST, Pairs, Tokenizer, checksum
 from payoff.text.library import LibraryTokenizer
-from payoff.text.lines import composed
 from payoff.text.moses import MosesTokenizer
 from payoff.text.segmented import SegmentedTokenizer
 from payoff.text.sentence_piece import SentencePieceTokenizer

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from payoff.atomic import replacing
-from payoff.config import Config
-from payoff.data import PreparedData, clean_space, corpus_files
+from payoff.config import EVERY_PIECE, Config
+from payoff.data import PreparedData, clean_space
 from payoff.errors import PayoffError
 from payoff.models.history import History
 from payoff.models.origins import history_of
@@ -70,6 +70,8 @@ def migrated_identity(
     for key in ("reward", "select_by"):  # Thai and its like were scored by spaces.
         if before.get(key) and before[key].replace("tok:13a", "tok:char").replace("tok:tercom", "tok:char") == now[key]:
             mended[key] = now[key]
+    if now["tokenizer.name"] == "segmented" and now["vocab_size"] == EVERY_PIECE:  # The run keeps its vocabulary.
+        mended["vocab_size"] = now["vocab_size"]
     if before["data"] != now["data"] and _names_the_same_corpora(folder, prepared) and _is_read_otherwise(prepared):
         log.warning(
             "%s began when payoff read its corpora less faithfully, so a change to their files can't be noticed. "
@@ -87,9 +89,8 @@ def _names_the_same_corpora(folder: RunFolder, prepared: PreparedData[Tokenizer]
 
 
 def _is_read_otherwise(prepared: PreparedData[Tokenizer]) -> bool:
-    """Of a prefix's two files, only the targets' typographic spaces are."""
-    names = [*prepared.train_names, *(prepared.valid_names if prepared.has_own_valid else [])]
-    if any(corpus_files(name, prepared.langs) == [Path(name).expanduser()] for name in names):
+    """Plain lines, of which no reader takes a note, differ only if their targets have typographic spaces."""
+    if any(report.notes for report in (*prepared.reports, *prepared.valid_reports)):
         return True
     blocks = chain(prepared.valid, *(store.blocks() for store in prepared.stores))
     return any(pair.target and pair.target != clean_space(pair.target) for block in blocks for pair in block)

@@ -68,9 +68,14 @@ class Schedule:
         if progress is None:
             return since >= self._interval_without_budget()
         stages = [int(share * _VALIDATIONS + 1e-9) for share in (state.validated_progress, progress)]
-        trained_for = state.train_seconds - state.validated_seconds
-        is_affordable = not self.minutes or state.validation_seconds <= _VALIDATION_SHARE * trained_for
-        return is_affordable and (stages[1] != stages[0] or since >= _MOST_VALID_STEPS)
+        return self._is_affordable(state) and (stages[1] != stages[0] or since >= _MOST_VALID_STEPS)
+
+    def _is_affordable(self, state: RunState) -> bool:
+        """Under a budget in minutes, the training before a validation and after it must each be much longer."""
+        if not self.minutes:
+            return True
+        before, after = state.train_seconds - state.validated_seconds, 60 * self.minutes - state.train_seconds
+        return state.validation_seconds <= _VALIDATION_SHARE * min(before, after)
 
     def _interval_without_budget(self) -> int:
         return min(max(self.epoch_steps, _FEWEST_VALID_STEPS), _MOST_VALID_STEPS)
