@@ -170,7 +170,9 @@ WRITERS = {
         folder / "c.zip", {"readme.txt": "About", "pets/c.tsv": "".join(f"{de}\t{en}\n" for de, en in pairs)}
     ),
     "zstandard": zstandard_table,
-    "xlsx": lambda folder, pairs: workbook(folder / "c.xlsx", Blank=[], Pets=[["Pets"], [], ["de", "en"], *pairs]),
+    "xlsx": lambda folder, pairs: workbook(
+        folder / "c.xlsx", Blank=[], Notes=[["Read me"]], Pets=[["Pets"], [], ["de", "en"], *pairs]
+    ),
     "Excel's Unicode text": lambda folder, pairs: table(folder / "c.txt", pairs, "utf-16", delimiter="\t"),
     "English first, without a header": lambda folder, pairs: tsv(folder / "c.tsv", [pair[::-1] for pair in pairs]),
     "roles the other way round": lambda folder, pairs: table(

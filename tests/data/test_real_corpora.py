@@ -66,7 +66,7 @@ def test_sound_corpora_pass_the_checks_and_a_lost_line_does_not(real_data, name)
     targets = [pair.target for pair in pairs]
     shifted = map(Pair, (pair.source for pair in pairs), [*targets[:700], *targets[701:], ""], strict=True)
     with pytest.raises(PayoffError, match=r"about line (69[6-9]|70\d):"):
-        list(in_step(name, shifted))
+        list(in_step(name, shifted, "line"))
 
 
 def test_json(real_data):

@@ -35,6 +35,7 @@ FRENCH = [
         (None, "20260102~09000{n}|JS|0|EN-GB|{en}|DE-AT|{de}"),
         ("%20260102~090000|%User ID|%TU=4|%EN-GB|%Wordfast TM|%DE-AT|%---", "2026~{n}|JS|0|EN-GB|{en}|DE-AT|{de}"),
         ("Nr|Alt|Neu", "{n}|{de}|{en}"),
+        ("String ID|Alt|Neu", "msg_{n}|{de}|{en}"),
         ("Tiedosto|Lähde|Kohde", "ohje.docx|{en}|{de}"),
         ("Quelltext|Zieltext", "{en}|{de}"),
         ("srcLang|trgLang|source|target", "en|de|{en}|{de}"),
@@ -57,7 +58,7 @@ def test_two_columns_in_one_language_are_not_chosen_between(tmp_path):
 
 
 def test_rows_that_name_their_languages_are_read_by_them(tmp_path):
-    rows = [("de", "en", *ROWS[0]), ("en-US", "de", *ROWS[1][::-1]), ("en", "fr", ROWS[2][1], FRENCH[2])]
+    rows = [("ｄｅ", "en", *ROWS[0]), ("en-US", "de", *ROWS[1][::-1]), ("en", "fr", ROWS[2][1], FRENCH[2])]
     labels = "source_lang", "target_lang", "source", "target"
     records = "\n".join(json.dumps(dict(zip(labels, row, strict=True))) for row in rows)
     for name in (table(tmp_path / "c.csv", [labels, *rows]), write(tmp_path / "c.jsonl", records)):
@@ -86,6 +87,8 @@ def test_no_row_of_text_is_taken_for_a_title(tmp_path):
     waiting = [("Noch nicht übersetzt.", ""), ("Ohne Punkt", "")]
     assert read(tsv(tmp_path / "c.tsv", [*waiting, *ROWS])) == [*waiting, *ROWS]
     assert read(tsv(tmp_path / "c.tsv", [waiting[0][:1], *ROWS])) == [waiting[0], *ROWS]
+    keyed = [("save", "Speichern", "Save"), *((f"msg_{n}", *row) for n, row in enumerate(ROWS))]
+    assert read(tsv(tmp_path / "c.tsv", keyed)) == [("Speichern", "Save"), *ROWS]
     words = [("Katze", ""), ("Hund", "dog"), ("Maus", "mouse")]
     assert read(tsv(tmp_path / "c.tsv", words)) == words
 

@@ -90,7 +90,7 @@ def results_table(results: list["Result"]) -> str:
     rows = [["system", *(each.metric + ("" if each.higher_is_better else " (lower is better)") for each in baseline)]]
     rows += [[system, *map(_cell, row)] for system, row in by_system.items()]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = ["  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in rows] + [""]
+    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows] + [""]
     if results[0].confidence_interval:
         lines.append("Brackets hold 95% confidence intervals.")
     if results[-1].p_value is not None:

@@ -42,7 +42,7 @@ def open_aligned(files: list[Path], encoding: str) -> Reader:
             f"{files[0]} has {sources} lines but {files[1]} has {targets}. "
             "Line n of one must be the translation of line n of the other."
         )
-    return Reader(lambda _: map(Pair, side(0), side(1)))
+    return Reader(lambda _: map(Pair, side(0), side(1)), unit="line")
 
 
 def _extent(path: Path, encoding: str) -> tuple[int, int]:

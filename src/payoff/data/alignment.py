@@ -31,7 +31,7 @@ class Drift(NamedTuple):
     offset: int
 
 
-def in_step(name: str, pairs: Iterable[Pair]) -> Iterator[Pair]:
+def in_step(name: str, pairs: Iterable[Pair], unit: str) -> Iterator[Pair]:
     """The same pairs. After the last, it refuses them if their sides have drifted apart."""
     sources, targets = array("i"), array("i")
     for pair in pairs:
@@ -43,14 +43,14 @@ def in_step(name: str, pairs: Iterable[Pair]) -> Iterator[Pair]:
         return
     start, end, offset = drifts[0]
     message = (
-        f"The sides of {name} drift apart at about line {start + 1:,}: from there to line {end:,}, source n matches "
+        f"The sides of {name} drift apart at about {unit} {start + 1:,}: from there to {end:,}, source n matches "
         f"target n {'+' if offset > 0 else '-'} {abs(offset)}."
     )
     if sum(drift.end - drift.start for drift in drifts) < min(_MINOR_PAIRS, _MINOR_SHARE * len(sources)):
         log.warning("%s", message)
     else:
         raise PayoffError(
-            f"{message} One side has lost or gained a line there. If the corpus is right as it is, add "
+            f"{message} One side has lost or gained text there. If the corpus is right as it is, add "
             "--set data.check_alignment=false."
         )
 
@@ -86,9 +86,15 @@ def find_drifts(source_lengths: Array, target_lengths: Array) -> list[Drift]:
         total = shifted[start:end].sum()
         is_likely = total > least_z * math.sqrt(end - start) and as_given[start:end].sum() < total / 2
         if is_likely and end - start >= _FEWEST_PAIRS:
-            likeliest_start = np.argmin(np.cumsum(np.append(0, (shifted - as_given)[:end])))
-            drifts.append(Drift(int(likeliest_start), end, offset))
+            drifts.append(Drift(_likeliest_slip(misfits(0)[:end], misfits(offset)[:end], offset), end, offset))
     return sorted(drifts)
+
+
+def _likeliest_slip(as_given: Array, shifted: Array, offset: int) -> int:
+    """From the misfits up to a drift's end. Where targets were lost, as many sources have no partner at all."""
+    orphans = max(-offset, 0)
+    before, after = (np.append(0, np.cumsum(own, dtype=float)) for own in (as_given, shifted))
+    return int(np.argmin(before[: len(before) - orphans] - after[orphans:]))
 
 
 def _heaviest_stretch(values: Array) -> tuple[int, int]:

@@ -73,7 +73,8 @@ class Corpus:
         pairs = self.reader.read(account)
         if not self._is_verified:
             self.require_languages()
-            pairs = in_step(self.name, pairs) if self.has_targets and self.settings.check_alignment else pairs
+            if self.has_targets and self.settings.check_alignment:
+                pairs = in_step(self.name, pairs, self.reader.unit)
         yield from pairs
         self._is_verified = True
 
@@ -109,7 +110,7 @@ def _with_composed_targets(reader: Reader) -> Reader:
     def read(account: Account) -> Iterator[Pair]:
         return (pair._replace(target=composed(pair.target or "")) for pair in reader.read(account))
 
-    return Reader(read).noting("the targets' decomposed accents as composed ones")
+    return reader._replace(read=read).noting("the targets' decomposed accents as composed ones")
 
 
 def corpus_files(name: str, langs: Langs) -> list[Path]:

@@ -15,6 +15,7 @@ from payoff.languages import Langs
 
 _HEADER_WITHIN_ROWS = 10
 _LONGEST_LABEL = 40
+_ID_LABEL = re.compile(r"\b(id|key)$", re.IGNORECASE)
 _SENTENCE_END = re.compile(r"[.!?…。！？؟।][\"'“”»«)]*$")
 
 
@@ -52,14 +53,14 @@ def find_header(path: Path, sample: list[Row], langs: Langs, settings: DataSetti
 
 def header_by_name(sample: list[Row], langs: Langs, settings: DataSettings) -> Row | None:
     """The row that names both sides, or else a first full row that names the source or two languages."""
-    for row, below in zip(sample[:_HEADER_WITHIN_ROWS], [*sample[1:], None], strict=False):
+    first = sample[:_HEADER_WITHIN_ROWS]
+    candidates = [row for row in first if not _names_its_own_languages(row, first)]
+    for row in candidates:
         sources, targets = matching_columns(row.cells, langs, settings)
         if sources and targets and sources != targets:
-            # Where each row names its own languages, each would pass for a header.
-            tags = _texts_at(below, [sources[0], targets[0]]) if below and below.filled > 3 else []
-            return None if len(tags) == 2 and all(map(is_language_tag, tags)) else row
+            return row
     width = usual_width(sample)[0]
-    for row in sample[:_HEADER_WITHIN_ROWS]:
+    for row in candidates:
         if row.filled > 1 or not width:
             sources, targets = matching_columns(row.cells, langs, settings)
             languages = {cell.lower() for cell in row.cells if names_a_language(cell)}
@@ -71,13 +72,23 @@ def header_by_name(sample: list[Row], langs: Langs, settings: DataSettings) -> R
     return None
 
 
+def _names_its_own_languages(row: Row, rows: list[Row]) -> bool:
+    """As other rows do in the same columns, where each would otherwise pass for a header."""
+    places = [at for at, cell in enumerate(row.cells) if is_language_tag(cell)] if row.filled > 2 else []
+    others = (other.cells for other in rows if other.cells != row.cells)
+    return any(sum(at < len(cells) and is_language_tag(cells[at]) for at in places) > 1 for cells in others)
+
+
 def _header_by_contrast(body: list[Row]) -> Row | None:
-    """A first row of short labels, one of which stands over a column of ids, numbers or one repeated value."""
+    """A first row of short labels, one of which stands over numbers or one repeated value, or is that of ids."""
     if len(body) < 3 or any(_is_sentence(cell) for cell in body[0].cells):
         return None
     for at, label in enumerate(body[0].cells):
         values = [row.cells[at] for row in body[1:] if at < len(row.cells) and row.cells[at]]
-        if label and len(values) > 1 and not holds_text(values) and not is_code(label) and label not in values:
+        if not label or is_code(label) or label in values or len(values) < 2:
+            continue
+        is_id = _ID_LABEL.search(label) is not None and not holds_text(values)
+        if is_id or len(set(values)) == 1 or not any(map(str.isalpha, "".join(values))):
             return body[0]
     return None
 

@@ -1,6 +1,7 @@
 """Which language or side a label names: a column's heading, a JSON key or a language tag."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
@@ -18,7 +19,7 @@ _LANGUAGE_WORDS = {"lang", "language", "locale"}
 
 def normal_label(label: str) -> str:
     """`source_text` for `Source Text`: a label as the keyword that a reward function receives."""
-    return "_".join(re.findall(r"[^\W_]+", label.lower()))
+    return "_".join(re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", label).lower()))
 
 
 def closest_labels(labels: Sequence[str], langs: Langs, side: int) -> list[int]:

@@ -67,6 +67,8 @@ class Reader(NamedTuple):
 
     read: Callable[[Account], Iterator[Pair]]
     has_targets: bool = True
+    unit: str = "pair"
+    """What a message calls the place of a pair."""
 
     def noting(self, text: str) -> "Reader":
         def read(account: Account) -> Iterator[Pair]:

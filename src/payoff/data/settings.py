@@ -21,7 +21,7 @@ class DataSettings(Settings):
     """The line of a table's header, or 0 if it has none. Found if unset."""
 
     sheet: PositiveInt | str | None = None
-    """The sheet of a workbook, by its name or its number from 1. Needed only if several hold anything."""
+    """The sheet of a workbook, by its name or its number from 1. Needed only if several hold tables."""
 
     separator: str | None = Field(None, pattern=r'^[^"\r\n]$')
     """The character between the cells of a table. Found from the first rows if unset."""

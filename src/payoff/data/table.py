@@ -43,8 +43,8 @@ def open_rows(
     body = [row for row in sample if row.line > header.line] if header else below_titles(sample)
     if not header and 2 * sum(len(row.cells) > 1 for row in body) <= len(body):
         raise PayoffError(
-            f"{path} has no header that names a language, and its first rows are not pairs of cells "
-            "parted by a tab, comma, semicolon or |."
+            f"{path} has no header that names a language, and its first rows are not pairs of cells. "
+            "In a text file, part them by a tab, comma, semicolon or |."
         )
     width = len(header.cells) if header else usual_width(body)[0] or max(len(row.cells) for row in body)
     cells = [_padded(row.cells, width)[:width] for row in body]

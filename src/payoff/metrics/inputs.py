@@ -7,6 +7,7 @@ import os
 import re
 import sys
 from collections.abc import Iterable, Mapping, Set
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -20,10 +21,9 @@ _LONGEST_PATH = 1000
 
 def inputs_digest(code: object) -> str:
     """Of a partial's arguments, a closure's variables or an object's attributes. Empty if there are none."""
-    bound = _bound_values(code)
-    return (
-        digest(_described(bound, 0).encode(errors="backslashreplace")) + files_digest(bound.values()) if bound else ""
-    )
+    if not (bound := _bound_values(code)):
+        return ""
+    return digest(_described(bound, 0).encode(errors="backslashreplace")) + files_digest(bound.values())
 
 
 def files_digest(values: Iterable[object]) -> str:
@@ -53,18 +53,15 @@ def _bound_values(code: object) -> dict[str, object]:
         return _bound_values(code.__self__)
     if not inspect.isfunction(code):
         return {} if isinstance(code, type) else dict(getattr(code, "__dict__", {}))
-    try:
-        variables = inspect.getclosurevars(code)
-    except ValueError:  # one of them is not yet assigned
-        return {}
-    defaults = (
-        {"defaults": (code.__defaults__, code.__kwdefaults__)} if code.__defaults__ or code.__kwdefaults__ else {}
-    )
     if code.__qualname__ == code.__name__ != "<lambda>" and hasattr(sys.modules.get(code.__module__), "__file__"):
         return {}  # a plain function, for which its file speaks
-    # In a notebook, or among a script's lambdas, the file doesn't tell one function from another.
-    constants = [own for own in code.__code__.co_consts if not inspect.iscode(own)]
-    return {"constants": constants, **variables.globals, **variables.nonlocals, **defaults}
+    values: dict[str, object] = {"defaults": (code.__defaults__, code.__kwdefaults__)}
+    with suppress(OSError):  # In a script with several lambdas, the file doesn't tell one from another.
+        values["source"] = inspect.getsource(code).strip()
+    with suppress(ValueError):  # one of them is not yet assigned
+        variables = inspect.getclosurevars(code)
+        values |= {**variables.globals, **variables.nonlocals}
+    return values
 
 
 def _described(value: object, depth: int) -> str:

@@ -112,8 +112,7 @@ class Quarantine:
             yield "are in the validation data that chooses the models", valid, False
         starts = {trial.config.model.name: trial for trial in self.plan.trials if _starts_from_outside(trial)}
         for name, trial in starts.items():
-            recorded = History.load(RunFolder(trial.path).model)
-            yield f"are in the training data of {name}", recorded.inherited if recorded else history_of(name).seen, True
+            yield f"are in the training data of {name}", _seen_by_start(trial), True
         begun = [trial for trial in self.plan.trials if RunFolder(trial.path).has_begun]
         late = {own for t in begun for own in set(self.test_sources(t.config)) - set(RunFolder(t.path).read_withheld())}
         yield "are in the data of runs that began before they were tested on", _as_seen(late), True
@@ -133,6 +132,14 @@ class Quarantine:
 
 def _starts_from_outside(trial: Trial) -> bool:
     return trial.config.model.is_trained and trial.start is None
+
+
+def _seen_by_start(trial: Trial) -> SeenPairs:
+    """A run that has begun knows it, whatever has become of that model."""
+    folder = RunFolder(trial.path)
+    if folder.has_begun:
+        return (History.load(folder.model) or History()).inherited
+    return history_of(trial.config.model.name).seen
 
 
 def _as_seen(sources: Iterable[str]) -> SeenPairs:

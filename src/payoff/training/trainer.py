@@ -227,11 +227,8 @@ class Trainer:
             if pairs == held_out or not schedule.minutes or affordable < 2 * pairs:
                 break
         if pairs < held_out:
-            log.info(
-                "Validating on %d of the %d held-out pairs, to suit the budget. data.holdout fixes the number.",
-                pairs,
-                held_out,
-            )
+            advice = "to suit the budget. data.holdout fixes the number."
+            log.info("Validating on %s of the %s held-out pairs, %s", f"{pairs:,}", f"{held_out:,}", advice)
         return measured
 
     def _judge(self, figures: Figures) -> None:
