@@ -158,6 +158,11 @@ def test_sides_in_the_wrong_language_are_refused(tmp_path):
         accounted(write(tmp_path / "sources.txt", "\n".join(en for _, en in ROWS)))
 
 
+def test_a_language_that_the_identifier_cannot_judge_passes(tmp_path):
+    for langs in (Langs("hi_Latn", "en"), Langs("gsw", "en"), Langs("src", "tgt")):
+        assert accounted(tsv(tmp_path / "c.tsv", ROWS), langs)[0] == ROWS
+
+
 @pytest.mark.parametrize(("lost", "side", "match"), [(1, 1, r"target n - 1"), (3, 0, r"target n \+ 3")])
 def test_sides_that_drift_apart_are_refused_with_the_line(tmp_path, lost, side, match):
     sides = [list(own) for own in zip(*generate(300, seed=5), strict=True)]

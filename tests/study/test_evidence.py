@@ -57,7 +57,7 @@ def test_no_arm_is_scored_on_pairs_that_a_model_has_seen(small_study, started, r
     assert later.results["tables"][0]["rows"] == fair.results["tables"][0]["rows"]
     (note,) = (line for line in later.verdict if "No arm is scored on those" in line)
     assert (
-        "2 are in the data of runs that began before" in note
+        "2 are in the data of runs that began without" in note
         and f"3 are in the training data of {runs['cgru']}" in note
     )
     with pytest.raises(PayoffError, match="600 are in the training data of"):

@@ -110,7 +110,9 @@ def test_a_killed_study_goes_on_to_the_same_runs(number, small_study, started, t
     run = tmp_path / "broken/runs/ce/seed-1"
     arguments = ["-m", "payoff", "compare", tmp_path / "study.yaml", "--out", tmp_path / "broken"]
     threads = {"LOKY_MAX_CPU_COUNT": str(torch.get_num_threads())}
-    with subprocess.Popen([sys.executable, *arguments], stderr=subprocess.PIPE, env=os.environ | threads) as process:
+    # A shell starts its background jobs, and so this test's, with SIGINT ignored.
+    options = {"env": os.environ | threads, "preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
+    with subprocess.Popen([sys.executable, *arguments], stderr=subprocess.PIPE, **options) as process:
         while not (run / "metrics.jsonl").exists():
             assert process.poll() is None
             time.sleep(0.01)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from payoff.errors import PayoffError
-from payoff.languages import Langs, english_name, same_language
+from payoff.languages import Langs, base_language, english_name, same_language, script_of
 
 # Margins of log-likelihood, in all and for each byte. Unrelated languages are over 1 a byte apart, and those as
 # close as Bosnian and Serbian, which the identifier confuses, about 0.1.
@@ -21,7 +21,9 @@ class Sample:
         self._scores, self._bytes = _scores(distinct), sum(len(text.encode(errors="replace")) for text in distinct)
 
     def _score(self, code: str) -> float | None:
-        """None for a language that the identifier doesn't know."""
+        """None for a language that the identifier doesn't know, or not in Latin letters."""
+        if script_of(code) == "Latn" != script_of(base_language(code)):
+            return None
         return max((score for known, score in self._scores.items() if same_language(known, code)), default=None)
 
     def _beats(self, score: float | None, other: float | None, least: float) -> bool:

@@ -11,6 +11,7 @@ from payoff.data.prepare import PreparedData
 from payoff.data.tokenizing import Encoder
 from payoff.errors import PayoffError
 from payoff.languages import Langs
+from payoff.progress import activity
 
 # It marks a folder as ours, and lists the text files that a later run may replace.
 RECORD = "prepared.json"
@@ -38,7 +39,8 @@ def write_segmented(data: PreparedData, out: Path) -> None:
     (out / "tokenizer").mkdir(exist_ok=True)
     data.tokenizer.save(out / "tokenizer")
     for names, blocks in corpora:
-        _write_sides(blocks, [out / name for name in names], data.tokenizer)
+        with activity(f"Writing {' and '.join(names)}"):
+            _write_sides(blocks, [out / name for name in names], data.tokenizer)
 
 
 def _file_names(kind: str, index: int, langs: Langs, has_targets: bool) -> list[str]:

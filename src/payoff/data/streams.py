@@ -1,6 +1,7 @@
 """Files as bytes: standard input, compression, and the members of a zip archive."""
 
 import importlib
+import lzma
 import sys
 import zipfile
 import zlib
@@ -12,17 +13,12 @@ from typing import IO
 
 from payoff.errors import PayoffError
 
-# By ending: the module, which is imported on first use, and its error for damaged data.
-COMPRESSIONS = {
-    ".gz": ("gzip", "BadGzipFile"),
-    ".bz2": ("bz2", None),
-    ".xz": ("lzma", "LZMAError"),
-    ".zst": ("compression.zstd", "ZstdError"),
-}
+# Each module is imported on first use.
+COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma", ".zst": "compression.zstd"}
 
 
 def compression_of(path: str | Path) -> ModuleType | None:
-    name, _ = COMPRESSIONS.get(Path(path).suffix.lower(), (None, None))
+    name = COMPRESSIONS.get(Path(path).suffix.lower())
     return importlib.import_module(name) if name else None
 
 
@@ -39,13 +35,13 @@ def display_name(path: str | Path) -> str:
 @contextmanager
 def open_bytes(path: str | Path) -> Iterator[IO[bytes]]:
     """The decompressed bytes of a file, of `archive.zip/member`, or of standard input for `-`."""
-    compression, (_, error_name) = compression_of(path), COMPRESSIONS.get(Path(path).suffix.lower(), (None, None))
-    damage = getattr(compression, error_name) if error_name else OSError
+    compression = compression_of(path)
+    damage = zlib.error, lzma.LZMAError, zipfile.BadZipFile, getattr(compression, "ZstdError", EOFError)
     try:
         with ExitStack() as stack:
             stream = stack.enter_context(_open_raw(path))
             yield stack.enter_context(compression.open(stream)) if compression else stream
-    except (OSError, EOFError, zlib.error, zipfile.BadZipFile, damage) as error:
+    except (OSError, EOFError, *damage) as error:
         cause = getattr(error, "strerror", None) or error
         raise PayoffError(f"Can't read {display_name(path)}: {cause}.") from error
 

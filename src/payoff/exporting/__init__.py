@@ -7,6 +7,7 @@ from payoff.atomic import new_folder, require_vacant
 from payoff.errors import PayoffError, unknown
 from payoff.models.cgru import ConditionalGru
 from payoff.models.origins import load_model
+from payoff.progress import activity
 from payoff.search.rules import LOG_PROB
 
 TARGETS = ("huggingface", "ctranslate2")
@@ -36,7 +37,7 @@ def export(
             f"The model was trained to be searched by raw scores ({trained.decoding.rule}), and {to} searches by "
             "log-probability only, which would give other translations."
         )
-    with new_folder(folder) as partial:
+    with new_folder(folder) as partial, activity("Exporting"):
         if to == "huggingface":
             from payoff.exporting.huggingface import write_huggingface
 

@@ -47,7 +47,11 @@ def history_of(name: PathLike[str] | str) -> History:
     is_pretrained = _is_library_folder(path) or (isinstance(name, str) and is_hub_name(name))
     recorded = None if is_pretrained else History.load(model_folder(path))
     if not (recorded or is_pretrained):
-        log.warning("%s has no record of its training data, so nothing can be checked against that.", name)
+        log.warning(
+            "%s has no record of its training data, so nothing can be checked against that. To add one, repeat the "
+            "command that trained it.",
+            name,
+        )
     return recorded or History.unknown(model_digest(name) or fspath(name))
 
 

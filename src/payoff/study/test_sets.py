@@ -113,9 +113,11 @@ class Quarantine:
         starts = {trial.config.model.name: trial for trial in self.plan.trials if _starts_from_outside(trial)}
         for name, trial in starts.items():
             yield f"are in the training data of {name}", _seen_by_start(trial), True
-        begun = [trial for trial in self.plan.trials if RunFolder(trial.path).has_begun]
-        late = {own for t in begun for own in set(self.test_sources(t.config)) - set(RunFolder(t.path).read_withheld())}
-        yield "are in the data of runs that began before they were tested on", _as_seen(late), True
+        late: set[str] = set()
+        for trial in self.plan.trials:
+            if (folder := RunFolder(trial.path)).has_begun:
+                late |= set(self.test_sources(trial.config)) - set(folder.read_withheld())
+        yield "are in the data of runs that began without leaving them out", _as_seen(late), True
 
     def _note_overlaps(self, test: TestSet, unfair: Array) -> None:
         corpora = {(item.corpus, trial.arm): trial.config for trial in self.plan.trials for item in trial.config.train}
