@@ -9,6 +9,8 @@ import yaml
 from tiny import InProcess
 
 import payoff
+from payoff.data import Pair
+from payoff.models.history import History
 
 STORED = Path(__file__).parent / "stored/v1"
 EXPECTED = yaml.safe_load((STORED / "expected.yaml").read_bytes())
@@ -38,6 +40,16 @@ def test_a_stored_study_reports_as_it_did_with_no_more_training(tmp_path, monkey
     found, stored = (own["tables"][0] for own in (report.results, expected))
     scores = [table["rows"][0][table["columns"].index("chrf")]["runs"] for table in (found, stored)]
     assert scores[0] == pytest.approx(scores[1])
+
+
+def test_a_stored_history_knows_its_runs_and_its_pairs():
+    history = History.load(STORED / "history")
+    pairs = [
+        Pair("Der Mann liest.", "The man reads."),
+        Pair("Die Tür ist zu.", "Shut."),
+        Pair("Der Mann liest.", "No."),
+    ]
+    assert history.lineage == ("first", "second") and history.seen.has_pairs(pairs).tolist() == [True, True, False]
 
 
 @pytest.fixture

@@ -204,6 +204,3 @@ def test_seen_pairs_are_found_whatever_their_case_and_spacing_and_others_are_not
     assert seen.has_pairs(respelt).tolist() == [True] * 2000 + [False] * 2000
     retranslated = [own._replace(target="Gate") for own in pairs[:2000]]
     assert seen.has_sources(retranslated).all() and not seen.has_pairs(retranslated).any()
-    assert SeenPairs.of([Pair("Ein Hund.", "A dog.")]).keys.tolist() == [629189205978100998], (
-        "stored models hold these keys"
-    )

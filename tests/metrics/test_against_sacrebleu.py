@@ -7,7 +7,7 @@ from sacrebleu.tokenizers.tokenizer_13a import Tokenizer13a
 from sacremoses import MosesTokenizer
 
 from payoff.errors import PayoffError
-from payoff.metrics import Segments, create_metric, ngrams
+from payoff.metrics import Segments, create_metric, evaluate, ngrams
 from payoff.metrics.words import WordSplitter
 
 ADD_ONE = {"smooth_method": "add-k", "smooth_value": 1, "effective_order": True}
@@ -134,7 +134,7 @@ def test_japanese_and_korean_are_split_by_mecab(language, package, hypothesis, r
     expected = oracle.corpus_score([hypothesis], [[reference]]).score
     assert metric.score(Segments([hypothesis], [[reference]])) == pytest.approx(expected)
     assert expected > BLEU().corpus_score([hypothesis], [[reference]]).score
-    assert f"tok:{language}-mecab" in metric.signature
+    assert evaluate({"untold": [hypothesis]}, [reference])[0].score == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(("language", "advice"), [("ja", "use Python 3.14"), ("ko", "")])

@@ -245,3 +245,14 @@ def test_a_reward_is_known_by_the_files_that_it_is_given(spec, write):
 def test_a_mix_may_begin_with_a_file(write):
     write("one.py", "def reward(hypotheses): return [1] * len(hypotheses)")
     assert create_metric("one.py:reward + 2*chrf").rewards(Segments(["a"], [["a"]])).tolist() == [3]
+
+
+def test_a_built_in_reward_is_known_by_the_model_that_it_loads(write, tmp_path, monkeypatch):
+    monkeypatch.setattr("sentence_transformers.SentenceTransformer", lambda *_, **__: None)
+    (tmp_path / "embedder").mkdir()
+    write("embedder/config.json", "{}")
+    versions = []
+    for weights in ("first", "first", "second"):
+        write("embedder/model.safetensors", weights)
+        versions.append(create_metric("similarity(model=embedder)").inputs)
+    assert versions[0] == versions[1] != versions[2]
