@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from safetensors.torch import load_file
 
-from payoff.data import Pair
+from payoff.data import Pair, read_lines
 from payoff.data.batching import Batch, TrainingSet
 from payoff.metrics import create_metric
 from payoff.models.base import Vocabulary
@@ -116,6 +116,15 @@ def make_objective(name, model, batch, reward=None, chunk_tokens=4096, **setting
     data = batch.data
     ordinary = np.arange(len(data.target_counts)) >= FIRST_ORDINARY
     return kind(settings, Task(model, rewarder, tally, data.target_counts, ordinary, data.lengths.mean(), chunk_tokens))
+
+
+def pairs_of(prefix):
+    return list(zip(*(read_lines(f"{prefix}.{language}") for language in ("de", "en")), strict=True))
+
+
+def table(path, pairs):
+    path.write_text("de\ten\n" + "".join(f"{de}\t{en}\n" for de, en in pairs), "utf-8")
+    return str(path)
 
 
 def last_weights(run):

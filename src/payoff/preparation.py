@@ -2,6 +2,7 @@
 
 import logging
 from collections import Counter
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -10,6 +11,8 @@ from payoff.data import PreparedData, TokenizerRecipe, prepare_data
 from payoff.data.cache import digest
 from payoff.data.prepare import Exclusions
 from payoff.languages import Langs
+from payoff.models.origins import history_of
+from payoff.models.storage import Blueprint
 from payoff.text import Tokenizer, learn_tokenizer, load_tokenizer
 
 log = logging.getLogger(__name__)
@@ -28,6 +31,15 @@ def prepare(
         load=load_tokenizer,
     )
     return prepare_data([item.corpus for item in config.train], config.valid, langs, config.data, chosen, exclusions)
+
+
+def prepare_ahead(
+    config: Config, inherited: Blueprint | None, test_sources: Sequence[str] = ()
+) -> PreparedData[Tokenizer]:
+    """What a run that has yet to begin will find in the cache. `inherited` is the model that it starts from."""
+    if inherited is None:
+        return prepare(config, None, Exclusions(test_sources=test_sources))
+    return prepare(config, inherited.tokenizer, Exclusions(history_of(config.model.name).seen, test_sources))
 
 
 def warn_of_unwritable_text(prepared: PreparedData[Tokenizer]) -> None:

@@ -64,7 +64,9 @@ def test_a_log_that_the_shell_has_opened_is_not_erased(tmp_path):
 
 
 def test_every_row_of_a_corpus_gets_a_line(command, runs, tmp_path):
-    (tmp_path / "todo.tsv").write_text("Der Mann liest.\t\nDer Hund, er bellt.\t\nDas Kind lacht.\tThe child laughs.\n")
+    (tmp_path / "partly.tsv").write_text(
+        "Der Mann liest.\t\nDer Hund, er bellt.\t\nDas Kind lacht.\tThe child laughs.\n"
+    )
     output = tmp_path / "out.zst"
-    assert command("translate", runs["cgru"], "--corpus", tmp_path / "todo.tsv", "-o", output).status == 0
+    assert command("translate", runs["cgru"], "--corpus", tmp_path / "partly.tsv", "-o", output).status == 0
     assert len(zstd.decompress(output.read_bytes()).splitlines()) == 3

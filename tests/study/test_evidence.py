@@ -4,10 +4,10 @@ import signal
 import sys
 
 import pytest
+from tiny import pairs_of, table
 
 import payoff
 from payoff import PayoffError
-from payoff.data import Pair, read_lines
 from payoff.data.demo import generate
 from payoff.models.history import History
 from payoff.recipes import load_config
@@ -17,18 +17,9 @@ from payoff.training import trainer
 from payoff.training.folder import RunFolder
 
 
-def pairs_of(prefix):
-    return list(map(Pair, *(read_lines(f"{prefix}.{language}") for language in ("de", "en")), strict=True))
-
-
-def table(path, pairs):
-    path.write_text("de\ten\n" + "".join(f"{own.source}\t{own.target}\n" for own in pairs), "utf-8")
-    return str(path)
-
-
 def test_test_pairs_never_reach_training_and_are_counted(small_study, started, corpus, tmp_path):
     test = pairs_of(corpus / "test")
-    copies = [Pair(own.source.lower().replace(".", " ."), "another translation") for own in test[10:15]]
+    copies = [(de.lower().replace(".", " ."), "another translation") for de, _ in test[10:15]]
     leaky = table(tmp_path / "leaky.tsv", [*pairs_of(corpus / "train"), *test[:10], *copies])
     settings = {"out": tmp_path / "study", "seeds": 1, "arms": {"ce": {}, "leaky": {"train": leaky}}}
     for steps in (4, 5):
@@ -75,7 +66,7 @@ def test_arms_run_again_when_their_start_is_trained_further(small_study, started
 
 
 def test_the_verdict_names_kept_starts_and_losses_and_survives_lost_logs(small_study, started, runs, corpus, tmp_path):
-    shouted = [Pair(de, en.upper()) for de, en in generate(200, seed=11)]
+    shouted = [(de, en.upper()) for de, en in generate(200, seed=11)]
     valid = [table(tmp_path / "v.tsv", shouted[:10]), str(corpus / "valid")]
     settings = {"out": tmp_path / "study", "seeds": 1, "model": str(runs["cgru"]), "select_by": "perplexity"}
     arms = {

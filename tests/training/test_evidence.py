@@ -7,7 +7,7 @@ import time
 
 import numba
 import pytest
-from tiny import SMALL_MODELS
+from tiny import SMALL_MODELS, pairs_of, table
 
 import payoff
 from payoff import PayoffError
@@ -18,15 +18,6 @@ from payoff.training import trainer, validation
 from payoff.training.guard import GuardSettings, collapse
 
 FRESH = {"langs": "de-en", "model": SMALL_MODELS["cgru"], "batch_sentences": 20, "device": "cpu"}
-
-
-def table(path, pairs):
-    path.write_text("de\ten\n" + "".join(f"{de}\t{en}\n" for de, en in pairs), "utf-8")
-    return path
-
-
-def pairs_of(prefix):
-    return list(zip(*(read_lines(f"{prefix}.{language}") for language in ("de", "en")), strict=True))
 
 
 @pytest.fixture

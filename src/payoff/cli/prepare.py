@@ -23,10 +23,8 @@ def prepare(
     flags = options.given(**locals())
     from payoff import preparation
     from payoff.data import corpus_files
-    from payoff.data.prepare import Exclusions
     from payoff.data.segmented import check_output_folder, write_segmented
     from payoff.languages import Langs
-    from payoff.models.origins import history_of
     from payoff.recipes import load_config
 
     config = load_config(recipe, options.as_settings(flags), overrides or [])
@@ -36,7 +34,6 @@ def prepare(
     inputs = [path for name in names for path in corpus_files(name, Langs.parse(config.langs or ""))]
     folder = Path(out).expanduser()
     check_output_folder(folder, [*inputs, *map(Path, config.tokenizer.codes)])
-    exclusions = Exclusions(history_of(config.model.name).seen) if inherited else Exclusions()
-    data = preparation.prepare(config, inherited.tokenizer if inherited else None, exclusions)
+    data = preparation.prepare_ahead(config, inherited)
     write_segmented(data, folder)
     typer.echo("\n".join([*data.summary(), f"Wrote the segmented text and the tokenizer to {folder}"]))

@@ -155,11 +155,9 @@ def _build(
     tokenizer: Encoder | TokenizerRecipe,
     exclusions: Exclusions,
 ) -> None:
-    for corpus in corpora:  # before holding out or learning fails on having no text
-        _require_pairs(corpus, TextFilter([], False, exclusions.test_sources))
     measured = [measuring_pairs(own, "validation") for own in valid] or [_held_out(corpora, settings, exclusions)]
     text_filter = TextFilter([pairs for pairs, _ in measured], not valid, exclusions.test_sources)
-    for corpus in corpora:
+    for corpus in corpora:  # before the tokenizer fails on having no text
         _require_pairs(corpus, text_filter)
 
     if isinstance(tokenizer, TokenizerRecipe):

@@ -55,7 +55,7 @@ class SeenPairs:
 
     def has_sources(self, pairs: Sequence[Pair]) -> Array:
         """[pairs]: whether it holds the source, with any translation."""
-        first = keys_of(pairs) >> _TARGET_BITS << _TARGET_BITS
+        first = _hashes([pair.source for pair in pairs]) << _TARGET_BITS
         return self._has_between(first, first | (1 << _TARGET_BITS) - 1)
 
     def has_pairs(self, pairs: Sequence[Pair]) -> Array:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from contextlib import ExitStack
 from pathlib import Path
 
-from payoff.atomic import replacing, write_text
+from payoff.atomic import naming_failures, replacing, write_text
 from payoff.data.pair import Pair
 from payoff.data.prepare import PreparedData
 from payoff.data.tokenizing import Encoder
@@ -56,13 +56,11 @@ def _claim(out: Path, names: list[str], summary: list[str]) -> None:
     for name in set(names) - earlier:
         if (out / name).exists():
             raise PayoffError(f"{out / name} was not made by `payoff prepare`. Choose another --out.")
-    try:
+    with naming_failures(out):
         out.mkdir(parents=True, exist_ok=True)
         for path in out.iterdir():
             if path.name in earlier:
                 path.unlink()
-    except OSError as error:
-        raise PayoffError(f"Can't write {out}: {error.strerror}.") from error
     write_text(out / RECORD, json.dumps({"files": names, "summary": summary}, indent=2, ensure_ascii=False))
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -35,7 +36,7 @@ class History:
         seen = SeenPairs.union(history.seen.keys for history in histories)
         return cls(lineage, all(history.from_scratch for history in histories), seen)
 
-    @property
+    @cached_property
     def seen(self) -> SeenPairs:
         return SeenPairs.union([self.inherited.keys, self.own.keys])
 

@@ -31,9 +31,13 @@ def is_hub_name(name: str) -> bool:
     return bool(re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name)) and not is_local
 
 
+def _is_pretrained(name: PathLike[str] | str) -> bool:
+    return _is_library_folder(Path(name).expanduser()) or (isinstance(name, str) and is_hub_name(name))
+
+
 def load_model(name: PathLike[str] | str, langs: str | None = None, prefix: str | None = None) -> TrainedModel:
     path = Path(name).expanduser()
-    if _is_library_folder(path) or (isinstance(name, str) and is_hub_name(name)):
+    if _is_pretrained(name):
         from payoff.models.pretrained.loading import load_pretrained
 
         return load_pretrained(fspath(path) if path.exists() else fspath(name), langs, prefix)
@@ -43,9 +47,8 @@ def load_model(name: PathLike[str] | str, langs: str | None = None, prefix: str 
 
 
 def history_of(name: PathLike[str] | str) -> History:
-    path = Path(name).expanduser()
-    is_pretrained = _is_library_folder(path) or (isinstance(name, str) and is_hub_name(name))
-    recorded = None if is_pretrained else History.load(model_folder(path))
+    is_pretrained = _is_pretrained(name)
+    recorded = None if is_pretrained else History.load(model_folder(name))
     if not (recorded or is_pretrained):
         log.warning(
             "%s has no record of its training data, so nothing can be checked against that. To add one, repeat the "

@@ -10,12 +10,10 @@ from typing import Any, Protocol
 
 from payoff.data import corpus_files
 from payoff.data.cache import digest, file_version
-from payoff.data.prepare import Exclusions
-from payoff.data.seen import SeenPairs
 from payoff.languages import Langs
 from payoff.metrics import create_metric
-from payoff.models.origins import history_of, model_digest
-from payoff.preparation import prepare
+from payoff.models.origins import model_digest
+from payoff.preparation import prepare_ahead
 from payoff.progress import activity
 from payoff.study.local import LocalPool
 from payoff.study.plan import Plan, Trial
@@ -127,9 +125,7 @@ class Execution:
         lines: dict[str, None] = {}
         for config in distinct.values():
             inherited = config.inherited()
-            seen = history_of(config.model.name).seen if inherited else SeenPairs()
-            exclusions = Exclusions(seen, self.quarantine.test_sources(config))
-            prepared = prepare(config.completed(inherited), inherited.tokenizer if inherited else None, exclusions)
+            prepared = prepare_ahead(config.completed(inherited), inherited, self.quarantine.test_sources(config))
             lines |= dict.fromkeys(prepared.summary())
         for line in lines:
             log.info("%s", line)

@@ -12,7 +12,7 @@ from typing import Any
 import yaml
 from torch import Tensor
 
-from payoff.atomic import exclusively, is_vacant, write_text
+from payoff.atomic import exclusively, is_vacant, naming_failures, write_text
 from payoff.errors import PayoffError
 from payoff.models.storage import WEIGHTS, TrainedModel
 from payoff.models.tensor_files import TensorFile, require_format, write_tensors
@@ -103,11 +103,8 @@ class RunFolder:
         return sorted(self.snapshots.glob("step-*.safetensors"))
 
     def append_metrics(self, line: dict[str, Any]) -> None:
-        try:
-            with self.metrics.open("ab") as file:
-                file.write(json.dumps(line, ensure_ascii=False).encode() + b"\n")
-        except OSError as error:
-            raise PayoffError(f"Can't write {self.metrics}: {error.strerror}.") from error
+        with naming_failures(self.metrics), self.metrics.open("ab") as file:
+            file.write(json.dumps(line, ensure_ascii=False).encode() + b"\n")
 
     def rewind_metrics(self, size: int) -> int:
         """To the whole lines among its first `size` bytes. Returns their size."""

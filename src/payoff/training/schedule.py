@@ -10,7 +10,7 @@ _VALIDATIONS = 5
 _FEWEST_VALID_STEPS, _MOST_VALID_STEPS = 100, 5000
 _PATIENCE = 5
 _VALIDATION_SHARE = 0.25  # of the training time
-_VALIDATION_COST = 4  # Translating and scoring a pair takes about as long as training on this many.
+_VALIDATION_COST = 4  # An estimate: translating and scoring a pair, against training on one.
 
 
 @dataclass
